@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(fusejit VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FUSEJIT_BUILD_TESTS "Build the unit tests, benchmarks and examples" OFF)
+option(FUSEJIT_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/Components.cmake)
+add_subdirectory(lib)
+
+if(FUSEJIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(unittests)
+endif()

@@ -1,0 +1,26 @@
+find_package(fmt REQUIRED)
+
+# The evaluator is the oracle for generated code, so the host compiler must not contract its sums.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    $<$<BOOL:${FUSEJIT_WERROR}>:-Werror>)
+
+# One layer of the compiler, as the static library fusejit<name>. USES names the layers below it.
+function(fusejit_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+  list(TRANSFORM arg_USES PREPEND fusejit)
+  add_library(fusejit${name} STATIC ${arg_SOURCES})
+  target_include_directories(fusejit${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(fusejit${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
+endfunction()
+
+# The GoogleTest binary <name>Tests.
+function(fusejit_unittest name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+  list(TRANSFORM arg_USES PREPEND fusejit)
+  add_executable(${name}Tests ${arg_SOURCES})
+  target_include_directories(${name}Tests PRIVATE ${PROJECT_SOURCE_DIR}/unittests)
+  target_link_libraries(${name}Tests PRIVATE ${arg_USES} ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  set_target_properties(${name}Tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                ${PROJECT_BINARY_DIR}/unittests)
+  add_test(NAME ${name} COMMAND ${name}Tests)
+endfunction()

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "fusejit/IR/Graph.h"
+
+// TorchScript's text form, with index expressions added for sizes and attributes.
+
+namespace fusejit {
+
+struct PrintOptions {
+  /// Numbers every value, so that graphs of equal structure print alike.
+  bool anonymous = false;
+};
+
+std::string print(const Graph &graph, PrintOptions options = {});
+
+/// An Error names the line and the column.
+std::unique_ptr<Graph> parseGraph(std::string_view text);
+
+} // namespace fusejit

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fusejit/IR/Graph.h"
+
+namespace fusejit {
+
+/// Raises InternalError unless use lists, scoping, order, control flow, subgraphs and the types
+/// of primitives are all consistent.
+void verify(const Graph &graph);
+
+} // namespace fusejit
