@@ -43,6 +43,9 @@ private:
 /// The strides of a dense row-major tensor.
 Dims contiguousStrides(const Dims &sizes);
 
+/// The bytes that a dense tensor takes. A negative size and a count that overflows are Errors.
+int64_t checkedByteSize(DType dtype, const Dims &sizes);
+
 /// A strided array that owns nothing. Strides count elements, and may be zero or negative.
 struct TensorView {
   void *data = nullptr;

@@ -1,0 +1,7 @@
+fusejit_component(Support
+  SOURCES
+    Datum.cpp
+    DType.cpp
+    Scalar.cpp
+    Tensor.cpp
+)
