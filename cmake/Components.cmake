@@ -3,6 +3,8 @@ find_package(fmt REQUIRED)
 # The evaluator is the oracle for generated code, so the host compiler must not contract its sums.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     $<$<BOOL:${FUSEJIT_WERROR}>:-Werror>)
+# Clang reports the deprecated function that libstdc++ 12 itself calls in std::stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-U__DEPRECATED>)
 
 # One layer of the compiler, as the static library fusejit<name>. USES names the layers below it.
 function(fusejit_component name)

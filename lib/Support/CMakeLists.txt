@@ -1,7 +1,13 @@
+find_package(nlohmann_json REQUIRED)
+
 fusejit_component(Support
+  LINKS nlohmann_json::nlohmann_json
   SOURCES
+    BinaryFile.cpp
     Datum.cpp
     DType.cpp
+    Npy.cpp
+    Safetensors.cpp
     Scalar.cpp
     Tensor.cpp
 )
