@@ -2,6 +2,7 @@
 
 #include "fusejit/IR/Type.h"
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -20,6 +21,10 @@ class Block;
 class Graph;
 class Node;
 
+/// The deepest nesting of blocks, subgraphs, types and expressions that a file may hold. Code may
+/// recurse over nesting, but never over the length of a graph.
+inline constexpr size_t maxNesting = 200;
+
 struct Use {
   Node *user;
   size_t index;
@@ -34,7 +39,11 @@ public:
   /// In no particular order.
   const std::vector<Use> &uses() const { return useList; }
   bool hasUses() const { return !useList.empty(); }
+  /// The replacement must be in scope at every use.
   void replaceAllUsesWith(Value *replacement);
+  /// Whether `user` may read this value: it comes later in the same block, or inside a node that
+  /// does.
+  bool isInScopeAt(const Node *user) const;
 
   /// These require a complete tensor type.
   DType dtype() const;
@@ -80,6 +89,7 @@ public:
 
   const std::vector<Value *> &inputs() const { return inputList; }
   Value *input(size_t index) const;
+  /// An input must be in scope. If either node is detached, inserting it checks that.
   void addInput(Value *value);
   void setInput(size_t index, Value *value);
   void removeInput(size_t index);
@@ -130,6 +140,18 @@ private:
   friend class Value;
   Node(Graph &graph, std::string kind);
 
+  void requireUsable(const Value *value) const;
+  void addUse(size_t index);
+  void dropUse(size_t index);
+  void requireAnchor(const Node *position, Node *Block::*forbiddenEnd) const;
+  void placeBefore(Node *position);
+  void placeAfter(Node *position);
+  void relink(Block *block, Node *predecessor);
+  bool keepsScopes() const;
+  void link(Block *block, Node *predecessor);
+  void unlink();
+  void assignOrderKey();
+
   std::string kindName;
   Graph *owningGraph;
   Block *owningBlock = nullptr;
@@ -137,6 +159,8 @@ private:
   Node *previousNode = nullptr;
   uint64_t orderKey = 0;
   std::vector<Value *> inputList;
+  /// Where each input's use list records this node, so that dropping a use takes O(1).
+  std::vector<size_t> usePositions;
   std::vector<Value *> outputList;
   std::vector<Block *> blockList;
   std::map<std::string, Attribute, std::less<>> attributeMap;
@@ -200,13 +224,14 @@ private:
   friend class Block;
 
   std::unordered_map<const Node *, std::unique_ptr<Node>> allNodes;
-  Block *top;
+  std::unique_ptr<Block> top;
 };
 
 /// The value of a prim::Constant, or null if `value` is anything else or lacks its values.
 const Datum *constantOf(const Value *value);
 
-/// Calls `visit` on each node in program order, a node before those of its blocks.
+/// Calls `visit` on each node in program order, a node before those of its blocks. It may insert
+/// nodes, which are not visited, but not destroy any.
 void walk(const Block &block, const std::function<void(Node *)> &visit);
 
 } // namespace fusejit

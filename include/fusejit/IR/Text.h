@@ -7,7 +7,8 @@
 namespace fusejit {
 
 struct PrintOptions {
-  /// Numbers every value, so that graphs of equal structure print alike.
+  /// Numbers every value, so that graphs of equal structure print alike. A tensor constant whose
+  /// values are left out shows its address and layout, so that equal text means equal graphs.
   bool anonymous = false;
 };
 

@@ -44,6 +44,11 @@ struct Type {
   std::string name;
 
   static Type tensor(DType dtype, Indices sizes);
+  /// A container, such as `holding(Kind::List, {element})`.
+  static Type holding(Kind kind, std::vector<Type> elements);
+  static Type ofClass(std::string name);
+  /// A type that covers both: their common type, Tensor, an Optional, or else Any.
+  static Type join(const Type &a, const Type &b);
   /// The type of a constant, with strides only for a tensor that is not contiguous.
   static Type of(const Datum &datum);
 
