@@ -81,7 +81,7 @@ BinaryWriter::~BinaryWriter() {
 }
 
 void BinaryWriter::writeBytes(std::string_view bytes) {
-  stream.write(bytes.data(), std::ssize(bytes));
+  stream << bytes;
   checkStream();
 }
 

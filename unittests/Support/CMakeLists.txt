@@ -1,0 +1,9 @@
+fusejit_unittest(Support
+  USES Support
+  SOURCES
+    DatumTest.cpp
+    DTypeTest.cpp
+    ScalarTest.cpp
+    TensorFileTest.cpp
+    TensorTest.cpp
+)
