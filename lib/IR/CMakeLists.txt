@@ -1,16 +1,19 @@
 fusejit_component(IR
   SOURCES
+    AttributeParser.cpp
     Evaluator.cpp
     Graph.cpp
     Index.cpp
     IndexSimplify.cpp
     Node.cpp
+    Parser.cpp
     Placement.cpp
     PrimitiveVerifier.cpp
     Primitives.cpp
     Printer.cpp
     ScalarOp.cpp
-    Spelling.cpp
+    Scanner.cpp
     Type.cpp
+    TypeParser.cpp
     Verifier.cpp
   USES Support)

@@ -1,4 +1,5 @@
 #include "Spelling.h"
+#include "fusejit/IR/Scanner.h"
 #include "fusejit/IR/Text.h"
 
 #include <fmt/format.h>

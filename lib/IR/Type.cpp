@@ -7,6 +7,20 @@ namespace {
 
 using Kind = Type::Kind;
 
+struct PlainType {
+  std::string_view name;
+  Kind kind;
+};
+
+/// A kind prints with the first of its names.
+constexpr PlainType plainTypes[] = {
+    {"Any", Kind::Any},          {"NoneType", Kind::None}, {"None", Kind::None},
+    {"bool", Kind::Bool},        {"int", Kind::Int},       {"SymInt", Kind::Int},
+    {"ScalarType", Kind::Int},   {"Layout", Kind::Int},    {"MemoryFormat", Kind::Int},
+    {"float", Kind::Float},      {"Scalar", Kind::Number}, {"number", Kind::Number},
+    {"str", Kind::String},       {"Device", Kind::Device}, {"Tensor", Kind::Tensor},
+    {"Function", Kind::Function}};
+
 Indices toIndices(const Dims &dims) { return {dims.begin(), dims.end()}; }
 
 /// The type that all of `items` have. Tensors that differ in dtype or size are just tensors.
@@ -77,6 +91,11 @@ Type Type::holding(Kind kind, std::vector<Type> elements) {
 
 Type Type::ofClass(std::string name) { return {.kind = Kind::Class, .name = std::move(name)}; }
 
+std::optional<Type> Type::named(std::string_view name) {
+  const auto *found = std::ranges::find(plainTypes, name, &PlainType::name);
+  return found == std::end(plainTypes) ? std::nullopt : std::optional(Type{found->kind});
+}
+
 Type Type::of(const Datum &datum) {
   return std::visit(TypeOfDatum{}, static_cast<const Datum::variant &>(datum));
 }
@@ -110,22 +129,6 @@ bool Type::isComplete() const {
 
 std::string Type::str() const {
   switch (kind) {
-  case Kind::Any:
-    return "Any";
-  case Kind::None:
-    return "NoneType";
-  case Kind::Bool:
-    return "bool";
-  case Kind::Int:
-    return "int";
-  case Kind::Float:
-    return "float";
-  case Kind::Number:
-    return "Scalar";
-  case Kind::String:
-    return "str";
-  case Kind::Device:
-    return "Device";
   case Kind::Tensor:
     return tensorText(*this);
   case Kind::List:
@@ -142,12 +145,11 @@ std::string Type::str() const {
     return "Future(" + commaSeparated(elements) + ')';
   case Kind::Await:
     return "Await(" + commaSeparated(elements) + ')';
-  case Kind::Function:
-    return "Function";
   case Kind::Class:
-    break;
+    return name;
+  default:
+    return std::string(std::ranges::find(plainTypes, kind, &PlainType::kind)->name);
   }
-  return name;
 }
 
 } // namespace fusejit

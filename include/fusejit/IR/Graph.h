@@ -21,10 +21,6 @@ class Block;
 class Graph;
 class Node;
 
-/// The deepest nesting of blocks, subgraphs, types and expressions that a file may hold. Code may
-/// recurse over nesting, but never over the length of a graph.
-inline constexpr size_t maxNesting = 200;
-
 struct Use {
   Node *user;
   size_t index;

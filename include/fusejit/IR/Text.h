@@ -14,7 +14,10 @@ struct PrintOptions {
 
 std::string print(const Graph &graph, PrintOptions options = {});
 
-/// An Error names the line and the column.
+/// An Error names the line and the column. The graph is not verified.
 std::unique_ptr<Graph> parseGraph(std::string_view text);
+
+/// Whether `text` opens as a graph does, after any comments.
+bool startsLikeGraph(std::string_view text);
 
 } // namespace fusejit

@@ -47,6 +47,8 @@ struct Type {
   /// A container, such as `holding(Kind::List, {element})`.
   static Type holding(Kind kind, std::vector<Type> elements);
   static Type ofClass(std::string name);
+  /// The type without parameters that TorchScript calls `name`, such as "int" or "NoneType".
+  static std::optional<Type> named(std::string_view name);
   /// A type that covers both: their common type, Tensor, an Optional, or else Any.
   static Type join(const Type &a, const Type &b);
   /// The type of a constant, with strides only for a tensor that is not contiguous.
