@@ -73,7 +73,7 @@ std::vector<Entry> readHeader(BinaryReader &file) {
     fail("not a safetensors file");
   std::vector<Entry> entries;
   try {
-    Json header = Json::parse("{" + file.readBytes(length - 1));
+    Json header = Json::parse('{' + file.readBytes(length - 1));
     for (const auto &item : header.items())
       if (item.key() != metadataKey)
         entries.push_back(

@@ -4,6 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -16,6 +18,17 @@ constexpr size_t tensorAlignment = 64;
 void checkRank(size_t rank) {
   if (rank > maxRank) [[unlikely]]
     fail("a tensor has {} dimensions; the limit is {}", rank, maxRank);
+}
+
+/// From this size on, glibc maps every allocation afresh, and small page faults cost several times
+/// what writing the tensor does. Below it, freed memory is reused and huge pages gain nothing.
+constexpr size_t freshlyMappedBytes = 32 << 20;
+
+/// Only a hint, so a refusal does not matter.
+void adviseHugePages(void *data, size_t bytes) {
+  constexpr size_t hugePageBytes = 2 << 20;
+  if (std::align(hugePageBytes, 0, data, bytes))
+    madvise(data, bytes - bytes % hugePageBytes, MADV_HUGEPAGE);
 }
 
 /// Places a tensor's elements behind a shared_ptr's control block, so both take one allocation.
@@ -159,6 +172,8 @@ Tensor Tensor::empty(DType dtype, const Dims &sizes) {
   Tensor tensor = borrow(nullptr, dtype, sizes);
   auto block = std::allocate_shared<std::byte>(ElementAllocator<std::byte>(&tensor, bytes));
   tensor.owner = std::shared_ptr<void>(std::move(block), tensor.data);
+  if (bytes >= freshlyMappedBytes) [[unlikely]]
+    adviseHugePages(tensor.data, bytes);
   return tensor;
 }
 
