@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(fusejit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FUSEJIT_BUILD_TESTS "Build the unit tests, benchmarks and examples" OFF)
+option(FUSEJIT_BUILD_PYTHON "Build the Python extension" OFF)
 option(FUSEJIT_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

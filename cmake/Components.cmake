@@ -3,6 +3,8 @@ find_package(fmt REQUIRED)
 # The evaluator is the oracle for generated code, so the host compiler must not contract its sums.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     $<$<BOOL:${FUSEJIT_WERROR}>:-Werror>)
+# Lets GCC inline within position-independent code, as Clang does.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 # Clang reports the deprecated function that libstdc++ 12 itself calls in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-U__DEPRECATED>)
 
@@ -13,6 +15,14 @@ function(fusejit_component name)
   add_library(fusejit${name} STATIC ${arg_SOURCES})
   target_include_directories(fusejit${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(fusejit${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
+  set_property(GLOBAL APPEND PROPERTY FUSEJIT_COMPONENTS fusejit${name})
+endfunction()
+
+# Makes a shared object export only what a version script names, and drops the code left unused.
+function(fusejit_limit_exports target script)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--gc-sections
+                                        LINKER:-Bsymbolic-functions)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 
 # The GoogleTest binary <name>Tests.
