@@ -1,0 +1,166 @@
+"""Time engines side by side on the same workloads.
+
+Shared machines drift by up to 2x within minutes, so the engines take turns in short rounds on the
+same cores. Each has its own process, suspended between turns so that its threads disturb no other.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import select
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from engines import ENGINES, PEERS
+from worker import load_workloads
+
+HERE = Path(__file__).parent
+PATIENCE_S = 400
+ROUNDS = 21
+# Keep freed memory in the process, as a tuned server would: no engine pays for page faults.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR")
+Row = dict[str, Any]
+
+
+class Worker:
+    """A worker.py process, which runs only while it is asked for a reply."""
+
+    def __init__(self, stack: ExitStack, cold: bool, *arguments: object) -> None:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        self.log = Path(scratch, "log")
+        self.process = subprocess.Popen(
+            [sys.executable, "-u", str(HERE / "worker.py"), *map(str, arguments), scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stack.enter_context(self.log.open("w")),
+            bufsize=0,
+            env=os.environ | ALLOCATOR | dict.fromkeys(CACHE_VARIABLES if cold else (), scratch),
+        )
+        stack.enter_context(self.process)
+        stack.callback(self.process.kill)
+
+    def reply(self) -> Any:
+        assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], PATIENCE_S)[0]:
+            self.process.kill()
+            raise ChildProcessError(f"no answer in {PATIENCE_S} s")
+        line = self.process.stdout.readline()
+        if not line:
+            self.process.wait()
+            log = self.log.read_text().strip().splitlines()
+            raise ChildProcessError(log[-1][:200] if log else "crashed")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def microseconds(self) -> float:
+        assert self.process.stdin
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdin.write(b"\n")
+        return float(self.reply()) * 1e6
+
+
+def race(args: argparse.Namespace, name: str) -> dict[str, Row]:
+    """Time every engine on one workload."""
+    results: dict[str, Row] = {}
+    workers: dict[str, Worker] = {}
+    with ExitStack() as stack:
+        for engine in args.engines:
+            worker = Worker(stack, args.cold, args.workloads, name, engine, args.threads)
+            try:
+                results[engine] = worker.reply()
+                workers[engine] = worker
+            except ChildProcessError as error:
+                results[engine] = {"failed": str(error)}
+        times: dict[str, list[float]] = {engine: [] for engine in workers}
+        for _ in range(ROUNDS):
+            for engine in random.sample(list(times), len(times)):
+                try:
+                    times[engine].append(workers[engine].microseconds())
+                except ChildProcessError as error:
+                    results[engine] = {"failed": str(error)}
+                    del times[engine]
+    for engine, samples in times.items():
+        results[engine]["us"] = statistics.median(samples)
+    return results
+
+
+def outcome(row: Row) -> str:
+    if "failed" in row:
+        return str(row["failed"])
+    return f"{row['us']:9.1f} us, first result in {row['first_result_s']:.3f} s"
+
+
+def report(rows: list[Row], least_mean: float, least_worst: float) -> bool:
+    """Print fusejit's speed over the fastest peer, by tier, and say whether all is well."""
+    best: dict[str, float] = {}
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        if row["engine"] not in PEERS:
+            groups.setdefault((row["engine"], row["tier"]), []).append(row)
+        elif "us" in row:
+            best[row["workload"]] = min(row["us"], best.get(row["workload"], row["us"]))
+    failures = sum("failed" in row for row in rows)
+    well = bool(rows) and not failures
+    summaries = []
+    for (engine, tier), group in groups.items():
+        ratios = [
+            best[row["workload"]] / row["us"]
+            for row in group
+            if "us" in row and row["workload"] in best
+        ]
+        mean, worst = (statistics.geometric_mean(ratios), min(ratios)) if ratios else (0, 0)
+        well &= mean >= least_mean and worst >= least_worst
+        summaries.append(f"{engine} {tier}: geomean {mean:.2f}x, worst {worst:.2f}x")
+    print("; ".join([*summaries, f"{failures} of {len(rows)} runs failed"]))
+    return well
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", type=Path, default=HERE / "workloads.py")
+    parser.add_argument("--only", default="", help="regular expression over 'tier:name'")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=os.devnull, help="append rows as JSON lines")
+    parser.add_argument(
+        "--cold", action="store_true", help="start every engine with an empty cache"
+    )
+    parser.add_argument(
+        "--require",
+        nargs=2,
+        type=float,
+        default=(0, 0),
+        metavar=("GEOMEAN", "WORST"),
+        help="fail unless each tier has these speed-ups over the fastest peer",
+    )
+    args = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    rows = []
+    for name, workload in load_workloads(str(args.workloads)).items():
+        if not re.search(args.only, f"{workload.tier}:{name}"):
+            continue
+        for engine, result in race(args, name).items():
+            row = {
+                "workload": name,
+                "tier": workload.tier,
+                "engine": engine,
+                "threads": args.threads,
+            } | result
+            rows.append(row)
+            print(f"{name:28}{engine:16}{outcome(row)}", flush=True)
+            with args.out.open("a") as out:
+                print(json.dumps(row), file=out)
+    sys.exit(not report(rows, *args.require))
+
+
+if __name__ == "__main__":
+    main()
