@@ -1,0 +1,22 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+find_package(dlpack REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/Arguments.cpp
+  src/Extension.cpp
+  src/NumPy.cpp
+  src/Results.cpp
+  src/Torch.cpp
+)
+target_compile_definitions(_native PRIVATE FUSEJIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_native PRIVATE fusejitDriver Python::NumPy dlpack::dlpack)
+fusejit_limit_exports(_native ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS _native LIBRARY DESTINATION fusejit COMPONENT python)
+
+# Makes <build>/python an importable copy of the package.
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY fusejit)
+configure_file(fusejit/__init__.py fusejit/__init__.py COPYONLY)

@@ -1,0 +1,109 @@
+#include "Torch.h"
+
+#include "NumPy.h"
+#include "fusejit/Support/Check.h"
+
+#include <dlpack/dlpack.h>
+
+namespace nb = nanobind;
+
+namespace fusejit::python::torch {
+namespace {
+
+/// What is used of torch. The references are never dropped, since statics outlive the interpreter.
+struct Api {
+  nb::handle tensorType;
+  nb::handle isNegated;
+  nb::handle toDlpack;
+  nb::handle fromNumpy;
+  nb::handle bfloat16;
+};
+
+/// Empty until torch is found. The GIL guards it.
+Api api;
+
+bool findApi() {
+  nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  if (!torch.is_valid() || torch.is_none())
+    return false;
+  auto keep = [](nb::object object) { return object.release(); };
+  api = {keep(torch.attr("Tensor")), keep(torch.attr("Tensor").attr("is_neg")),
+         keep(torch.attr("to_dlpack")), keep(torch.attr("from_numpy")),
+         keep(torch.attr("bfloat16"))};
+  return true;
+}
+
+/// kDLBool, which is newer than Debian 12's DLPack.
+constexpr uint8_t boolCode = 6;
+/// DLPack's type codes, in the order of DType's enumerators.
+constexpr std::array<uint8_t, 10> typeCodes{boolCode, kDLUInt,  kDLInt,    kDLInt,   kDLInt,
+                                            kDLInt,   kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+
+std::string attributeText(nb::handle tensor, const char *name) {
+  return nb::str(nb::getattr(tensor, name)).c_str();
+}
+
+DType dtypeOf(nb::handle tensor, DLDataType type) {
+  for (size_t index = 0; index < typeCodes.size(); ++index) {
+    auto dtype = static_cast<DType>(index);
+    if (type.code == typeCodes[index] && type.bits == 8 * byteSize(dtype) && type.lanes == 1)
+      return dtype;
+  }
+  fail("the dtype {} is not supported", attributeText(tensor, "dtype"));
+}
+
+[[noreturn]] void refuseStorage(nb::handle tensor) {
+  if (std::string device = attributeText(tensor, "device"); device != "cpu")
+    fail("the tensor is on the device '{}'; move it to the CPU", device);
+  fail("only dense tensors that hold their elements are supported (this one has the layout {} and "
+       "the dtype {})",
+       attributeText(tensor, "layout"), attributeText(tensor, "dtype"));
+}
+
+nb::object exportCapsule(nb::handle tensor) {
+  try {
+    // DLPack would silently drop a negation that torch has put off.
+    if (api.isNegated(tensor).is(Py_True)) [[unlikely]]
+      return api.toDlpack(tensor.attr("resolve_neg")());
+    return api.toDlpack(tensor);
+  } catch (const nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    refuseStorage(tensor);
+  }
+}
+
+} // namespace
+
+bool isTensor(nb::handle object) {
+  return (api.tensorType.is_valid() || findApi()) &&
+         PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(api.tensorType.ptr()));
+}
+
+nb::object view(nb::handle tensor, TensorView &view) {
+  // A capsule that nobody consumes releases the tensor when it dies.
+  nb::object capsule = exportCapsule(tensor);
+  const DLTensor &exported =
+      static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))->dl_tensor;
+  view.dtype = dtypeOf(tensor, exported.dtype);
+  view.sizes = Dims(std::span(exported.shape, exported.ndim));
+  view.strides = exported.strides ? Dims(std::span(exported.strides, exported.ndim))
+                                  : contiguousStrides(view.sizes);
+  if (exported.device.device_type != kDLCPU || (!exported.data && view.numel() != 0))
+    refuseStorage(tensor);
+  view.data = static_cast<std::byte *>(exported.data) + exported.byte_offset;
+  // torch.frombuffer makes tensors at any address.
+  if (reinterpret_cast<uintptr_t>(view.data) & (byteSize(view.dtype) - 1)) [[unlikely]]
+    return torch::view(tensor.attr("clone")(), view);
+  return capsule;
+}
+
+nb::object wrap(Tensor tensor) {
+  if (tensor.dtype != DType::BFloat16)
+    return api.fromNumpy(numpy::wrap(std::move(tensor)));
+  // NumPy has no bfloat16, so the bits travel as int16.
+  tensor.dtype = DType::Int16;
+  return wrap(std::move(tensor)).attr("view")(api.bfloat16);
+}
+
+} // namespace fusejit::python::torch

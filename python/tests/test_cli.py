@@ -1,0 +1,152 @@
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from harness import BUILD, ROOT, identity_graph
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+Y = np.array([5, -1, 2], np.int64)
+
+PAIR = """graph(%x : Float(2, 3), %y : Long(3)):
+  %pair : (Tensor, Tensor) = prim::TupleConstruct(%x, %y)
+  return (%pair)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    (tmp_path / "pair.ir").write_text(PAIR)
+    np.save(tmp_path / "x.npy", np.asfortranarray(X).astype(">f4"))
+    np.save(tmp_path / "y.npy", Y)
+    save_file({"x": X, "y": Y}, tmp_path / "named.safetensors")
+    save_file({"first": X, "second": Y}, tmp_path / "other.safetensors")
+    save_file({"anything": Y}, tmp_path / "single.safetensors")
+
+
+@pytest.fixture
+def run_pair(cli, tmp_path):
+    def run_pair(*arguments):
+        cli("run", "pair.ir", *arguments, "-o", "out.safetensors")
+        outputs = load_file(tmp_path / "out.safetensors")
+        return outputs["output.0"], outputs["output.1"]
+
+    return run_pair
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "x.npy y.npy",
+        "y=y.npy x.npy",
+        "named.safetensors",
+        "x.npy single.safetensors",
+        "other.safetensors:first y=other.safetensors:second",
+    ],
+)
+def test_inputs_from_files(run_pair, inputs):
+    x, y = run_pair(*inputs.split())
+    np.testing.assert_array_equal(x, X, strict=True)
+    np.testing.assert_array_equal(y, Y, strict=True)
+
+
+def test_outputs_to_npy_files(cli, tmp_path):
+    cli("run", "pair.ir", "-o", "a.npy", "x.npy", "y.npy", "--output", "b.npy", "--threads", 1)
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), X, strict=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), Y, strict=True)
+
+
+def test_outputs_are_summarised(cli, tmp_path):
+    np.save(tmp_path / "x.npy", np.where(X == 1, np.nan, X))
+    assert cli("run", "pair.ir", "x.npy", "y.npy").splitlines() == [
+        "output.0: float32[2, 3]  [0, nan, 2, 3, ...]  min 0  max 5  mean 2.8  NaNs 1",
+        "output.1: int64[3]  [5, -1, 2]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("type_name", "literal", "printed"),
+    [
+        ("int", "-3", "output: -3\n"),
+        ("float", ".5", "output: 0.5\n"),
+        ("float", "-inf", "output: -inf\n"),
+        ("bool", "True", "output: True\n"),
+        ("int?", "None", "output: None\n"),
+        ("str", '"a=b"', "output: a=b\n"),
+        ("int[]", "[4,5]", "output.0: 4\noutput.1: 5\n"),
+    ],
+)
+def test_literals(cli, write_ir, type_name, literal, printed):
+    assert cli("run", write_ir(identity_graph(type_name)), literal) == printed
+
+
+def test_random_inputs_follow_their_specs(run_pair):
+    x, y = run_pair("float32[40,50]:-1..0.5", "int64[200]:3..6")
+    assert (x.dtype, x.shape) == (np.float32, (40, 50))
+    assert -1 <= x.min() < -0.9 < 0.4 < x.max() < 0.5
+    assert set(y) == {3, 4, 5}
+
+
+def test_default_inputs_follow_the_recorded_shapes_and_the_seed(run_pair):
+    x, y = run_pair("--seed", 1)
+    assert (x.dtype, x.shape, y.dtype, y.shape) == (X.dtype, X.shape, Y.dtype, Y.shape)
+    assert np.array_equal(x, run_pair("--seed", 1)[0])
+    assert not np.array_equal(x, run_pair("--seed", 2)[0])
+
+
+def test_default_inputs_need_recorded_shapes(cli, write_ir):
+    assert "no shape for input 'value'" in cli(
+        "run", write_ir(identity_graph("Tensor")), fails=True
+    )
+
+
+def test_bench_reports_its_times(cli):
+    report = cli("bench", "pair.ir", "--seconds", 0)
+    labels = re.findall(r"^(\w[\w ]*?) +[\d.]+ [mu]?s$", report, re.MULTILINE)
+    assert labels == ["load", "first result", "min", "median", "p90", "p99"]
+
+
+def test_explain_shows_a_stage(cli):
+    cell = ROOT / "examples/lstm_cell/lstm_cell.ir"
+    assert "prim::FusionGroup" in cli("explain", cell)
+    assert "aten::sigmoid" in cli("explain", cell, "--after", "import")
+    assert "define " in cli("explain", cell, "--after", "llvm")
+
+
+def test_the_first_example_runs():
+    environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
+    printed = subprocess.check_output([ROOT / "examples/lstm_cell/run"], env=environment, text=True)
+    assert "output.1: float32[8, 256]" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("", "subcommand"),
+        ("run", "MODEL"),
+        ("run absent.pt", "absent.pt"),
+        ("run pair.ir --fast", "--fast: unknown option"),
+        ("run pair.ir --threads 0", "--threads"),
+        ("run pair.ir --target mmx", "mmx"),
+        ("explain pair.ir --after lunch", "lunch"),
+        ("run pair.ir x.npy", "input"),
+        ("run pair.ir y=y.npy", "input 'x' is missing"),
+        ("run pair.ir x.npy named.safetensors", "input 'x' is given twice"),
+        ("run pair.ir other.safetensors", "its inputs are 'x', 'y'"),
+        ("run pair.ir other.safetensors:third", "no tensor is named 'third'"),
+        ("run pair.ir x=other.safetensors", "pick a tensor"),
+        ("run pair.ir absent.npy y.npy", "absent.npy"),
+        ("run pair.ir x.txt y.npy", "x.txt: expected a .npy"),
+        ("run pair.ir float32[2,x] y.npy", "'x' is not an integer"),
+        ("run pair.ir float32[2,-3] y.npy", "negative size"),
+        ("run pair.ir float32[2 y.npy", "expected a form"),
+        ("run pair.ir x.npy int8[3]:0..1000", "does not fit int8"),
+        ("run pair.ir -o only.npy", "the model has 2"),
+        ("run pair.ir -o absent/out.safetensors", "cannot write"),
+    ],
+)
+def test_errors(cli, arguments, reason):
+    assert reason in cli(*arguments.split(), fails=True)

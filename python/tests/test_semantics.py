@@ -1,0 +1,121 @@
+"""Small programs of the kinds that fusing compilers get wrong, scripted and compared with eager."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import Tensor, arange, randn, tensor
+
+NAN, INF = float("nan"), float("inf")
+CASES = []
+torch.manual_seed(0)
+
+
+def case(*inputs):
+    def register(function):
+        CASES.append(pytest.param(function, inputs, id=function.__name__))
+        return function
+
+    return register
+
+
+# Arithmetic
+
+
+@case(tensor([NAN, -2.0, 0.5, INF] * 5), tensor([3.0, NAN, 1.0, -INF] * 5))
+def core_nan_survives_min_max(x: Tensor, y: Tensor):
+    return torch.maximum(x, y), torch.minimum(x, y), x.relu(), x.clamp(min=0.0), x.amax(0)
+
+
+@case(tensor([7, -7, 7, -7]), tensor([3, 3, -3, -3]))
+def core_integer_division_signs(x: Tensor, y: Tensor):
+    return x % y, x.fmod(y), x.div(y, rounding_mode="floor"), x.div(y, rounding_mode="trunc"), x / y
+
+
+@case(arange(40), arange(40) - 33)
+def core_integer_division_by_zero_raises(x: Tensor, y: Tensor):
+    return (x + 1) % y
+
+
+@case(arange(19), arange(19) + 1)
+def core_idle_lanes_do_not_divide_by_zero(x: Tensor, y: Tensor):
+    return (x * 5) % y
+
+
+@case(tensor([200, 100, 9], dtype=torch.uint8))
+def core_narrow_integers_wrap_before_widening(x: Tensor):
+    return (x + x).to(torch.int32), (-x).float()
+
+
+@case(randn(5), tensor(2.0, dtype=torch.float64), arange(5))
+def core_zero_dim_tensors_do_not_widen(x: Tensor, scalar: Tensor, n: Tensor):
+    return x * scalar, n * scalar, n + 0.5, n * x
+
+
+@case(arange(1, 30) / 9)
+def core_casts_keep_their_rounding(x: Tensor):
+    return x.half().float() - x, x.to(torch.bfloat16).float() - x, x.long().float()
+
+
+@case(tensor([0.0, -0.0, 3.0, NAN, -1.0]))
+def core_booleans_are_zero_or_one(x: Tensor):
+    return x.to(torch.bool), (x > 0) * 2.5, (x > 0).sum()
+
+
+@case(tensor([NAN, INF, 95.0, 1.0]))
+def core_algebra_keeps_nan_and_overflow(x: Tensor):
+    return x * 0 + 2, x - x, x.exp().log()
+
+
+@case(tensor([-1e30, -120.0, -9.0, -3e-9, 0.0, 3e-9, 9.0, 120.0, 1e30]))
+def core_activations_at_extremes(x: Tensor):
+    return x.tanh() * 1e9, x.sigmoid(), F.gelu(x), F.silu(x), F.softplus(x), x.erf(), x.sin()
+
+
+# Reductions and shapes
+
+
+@case(arange(21, dtype=torch.int8) + 2)
+def core_idle_lanes_stay_out_of_reductions(x: Tensor):
+    return x.amin(0), (-x).amax(0), x.argmin(), x.prod()
+
+
+@case(torch.stack((arange(32.0) + 65536, torch.full((32,), 777.0))))
+def core_variance_does_not_cancel(x: Tensor):
+    return x.var(-1), F.layer_norm(x, [32]).mul(100).round()
+
+
+@case(torch.full((3_000_000,), 0.1))
+def core_long_sums_stay_accurate(x: Tensor):
+    return x.sum(), x.mean()
+
+
+@case(randn(3, 37) * 1e15, torch.full((2, 5), -INF))
+def core_softmax_at_extremes(x: Tensor, masked: Tensor):
+    return (x * -0.37).softmax(-1), masked.softmax(-1)
+
+
+@case(randn(3, 14))
+def core_uneven_chunk(x: Tensor):
+    a, b, c, d = (x * 2).chunk(4, 1)
+    return a * b + c, d.tanh()
+
+
+@case(randn(3, 8), randn(8), randn(3, 1))
+def core_chunk_of_a_broadcast(x: Tensor, row: Tensor, column: Tensor):
+    a, b = (x * row + column).chunk(2, 1)
+    return a.sigmoid() * b
+
+
+@case(randn(0, 4), randn(2, 4))
+def core_empty_tensors(empty: Tensor, x: Tensor):
+    return torch.cat((empty, x)).relu(), empty.sum(0), empty.t() @ empty, empty + 1
+
+
+@case(randn(4, 3), tensor([1, 4]))
+def core_index_out_of_range_raises(table: Tensor, ids: Tensor):
+    return F.embedding(ids, table) + 1
+
+
+@pytest.mark.parametrize(("function", "inputs"), CASES)
+def test_matches_eager(check, function, inputs):
+    check(function, *inputs, script=True)
