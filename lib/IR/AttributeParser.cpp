@@ -53,10 +53,8 @@ public:
       return skipTensor(scanner.rest().substr(0, scanner.rest().find('\n')).find('>') + 1);
     if (scanner.sees("\"") || scanner.sees("'"))
       return scanner.takeString();
-    if (!scanner.peekNumber().empty()) {
-      Scalar number = scanner.takeNumber();
-      return isFloat(number.dtype()) ? Datum(number.toFloat()) : Datum(number.toInt());
-    }
+    if (!scanner.peekNumber().empty())
+      return scanner.takeNumber();
     if (scanner.accept("["))
       return List{parseItems("]")};
     if (scanner.accept("(") || scanner.accept("tuple("))

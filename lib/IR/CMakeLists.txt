@@ -1,5 +1,6 @@
 fusejit_component(IR
   SOURCES
+    Assumptions.cpp
     AttributeParser.cpp
     Evaluator.cpp
     Graph.cpp
@@ -11,6 +12,7 @@ fusejit_component(IR
     PrimitiveVerifier.cpp
     Primitives.cpp
     Printer.cpp
+    Program.cpp
     ScalarOp.cpp
     Scanner.cpp
     Type.cpp

@@ -121,15 +121,15 @@ std::string_view Scanner::peekNumber() const {
   return next.substr(0, isNumber ? end : 0);
 }
 
-Scalar Scanner::takeNumber() {
+Datum Scanner::takeNumber() {
   std::string_view number = peekNumber();
   if (number.empty())
     failExpecting("a number");
-  std::optional<Scalar> value;
-  if (number.find_first_not_of("-0123456789") != std::string_view::npos)
-    value = parseFloat(number, DType::Float64);
-  else if (auto integer = parseInteger(number))
-    value = Scalar::fromInt(*integer);
+  std::optional<Datum> value;
+  if (number.find_first_not_of("-0123456789") == std::string_view::npos)
+    value = parseInteger(number);
+  else
+    value = parseAs<double>(number);
   if (!value)
     fail("'{}' is not an int64 or a float64", number);
   take(number.size());

@@ -39,6 +39,14 @@ void verifyConstant(const Node &node) {
     internalError("a value of type {} is declared as {}", actual.str(), type.str());
 }
 
+/// An attribute's access or a method's call, whose first input is the object.
+void verifyMember(const Node &node) {
+  require(node.has("name") && node.datum("name").is<std::string>(), "a member needs a name");
+  require(!node.inputs().empty(), "a member needs an object");
+  if (node.is("prim::GetAttr"))
+    requireCount(node.outputs().size(), 1, "outputs");
+}
+
 void verifyIf(const Node &node) {
   requireCount(node.inputs().size(), 1, "inputs");
   requireCondition(node.input(0));
@@ -137,6 +145,8 @@ private:
   static void verifyKind(const Node &node) {
     if (node.is("prim::Constant"))
       verifyConstant(node);
+    else if (node.is("prim::GetAttr") || node.is("prim::SetAttr") || node.is("prim::CallMethod"))
+      verifyMember(node);
     else if (node.is("prim::If"))
       verifyIf(node);
     else if (node.is("prim::Loop"))
@@ -153,5 +163,17 @@ private:
 } // namespace
 
 void verify(const Graph &graph) { Verifier().verifyBlock(graph.block()); }
+
+std::optional<std::string> findFault(const Graph &graph) {
+  try {
+    verify(graph);
+    return std::nullopt;
+  } catch (const Error &error) {
+    constexpr std::string_view blame = "internal error: ";
+    std::string fault = error.what();
+    size_t position = fault.find(blame);
+    return position == std::string::npos ? fault : fault.erase(position, blame.size());
+  }
+}
 
 } // namespace fusejit

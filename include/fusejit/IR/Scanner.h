@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fusejit/IR/Nesting.h"
-#include "fusejit/Support/Scalar.h"
+#include "fusejit/Support/Datum.h"
 
 #include <optional>
 #include <string>
@@ -59,7 +59,7 @@ public:
   /// The number that comes next, with its sign, or else nothing.
   std::string_view peekNumber() const;
   /// Takes a number, which is an int64 if it is all digits and otherwise a float64.
-  Scalar takeNumber();
+  Datum takeNumber();
   /// Takes a string in single or double quotes, and resolves its escapes.
   std::string takeString();
 

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "fusejit/IR/Graph.h"
+
+#include <optional>
+
+// A model as its file describes it: code that calls other code, and a tree of objects with data.
+
+namespace fusejit {
+
+/// One of a function's inputs.
+struct Argument {
+  std::string name;
+  /// As declared.
+  Type type;
+  std::optional<Datum> defaultValue;
+  /// The complete type of the tensor that it was traced with. Files do not keep its values.
+  std::optional<Type> example;
+};
+
+/// A free function, or a method. It has one argument for each input of its graph.
+struct Function {
+  std::unique_ptr<Graph> graph;
+  std::vector<Argument> arguments;
+  /// Whether the first input is the object that it is called on.
+  bool takesSelf = false;
+
+  /// The arguments that a caller passes: all but self.
+  std::span<const Argument> parameters() const {
+    return std::span(arguments).subspan(takesSelf ? 1 : 0);
+  }
+};
+
+struct Class {
+  std::map<std::string, Type, std::less<>> attributes;
+  /// Each is the function "<class>.<method>".
+  std::vector<std::string> methods;
+};
+
+struct Object;
+
+/// A list, tuple or dict with objects in it, which a Datum cannot hold.
+struct ContainerOfObjects {};
+
+/// The value of an object's attribute.
+using Field = std::variant<Datum, const Object *, MissingTensor, ContainerOfObjects>;
+
+/// A module, or an instance of a TorchScript class.
+struct Object {
+  std::string className;
+  std::map<std::string, Field, std::less<>> fields;
+  /// What `__setstate__` takes, if the class has that method. Such an object has no fields yet.
+  std::optional<Field> savedState;
+};
+
+struct Program {
+  /// Both by qualified name, such as "__torch__.Encoder.forward" and "__torch__.Encoder".
+  std::map<std::string, Function, std::less<>> functions;
+  std::map<std::string, Class, std::less<>> classes;
+  /// Owns every object. The first is the model itself.
+  std::vector<std::unique_ptr<Object>> objects;
+
+  Object &addObject(std::string className);
+  const Object &root() const;
+  /// Null if the class has no such method.
+  const Function *findMethod(std::string_view className, std::string_view name) const;
+  /// A method of the model. If there is none, the Error lists those that it has.
+  const Function &method(std::string_view name = "forward") const;
+};
+
+/// "encoder.layer" for "encoder" and "layer", or just `name` if `prefix` is empty.
+std::string qualify(std::string_view prefix, std::string_view name);
+
+} // namespace fusejit

@@ -1,0 +1,34 @@
+#include "fusejit/IR/Program.h"
+
+#include "fusejit/Support/Check.h"
+
+namespace fusejit {
+
+Object &Program::addObject(std::string className) {
+  return *objects.emplace_back(std::make_unique<Object>(Object{std::move(className)}));
+}
+
+const Object &Program::root() const {
+  require(!objects.empty(), "a program needs a root object");
+  return *objects.front();
+}
+
+const Function *Program::findMethod(std::string_view className, std::string_view name) const {
+  auto found = functions.find(qualify(className, name));
+  return found == functions.end() ? nullptr : &found->second;
+}
+
+const Function &Program::method(std::string_view name) const {
+  if (const Function *function = findMethod(root().className, name))
+    return *function;
+  auto found = classes.find(root().className);
+  if (found == classes.end() || found->second.methods.empty())
+    fail("the model has no method '{}', nor any other", name);
+  fail("the model has no method '{}'; it has: {}", name, fmt::join(found->second.methods, ", "));
+}
+
+std::string qualify(std::string_view prefix, std::string_view name) {
+  return prefix.empty() ? std::string(name) : fmt::format("{}.{}", prefix, name);
+}
+
+} // namespace fusejit

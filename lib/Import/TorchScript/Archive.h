@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+struct zip;
+
+namespace fusejit::torchscript {
+
+/// A zip file as PyTorch writes it. All its records are in one folder, which names leave out.
+class Archive {
+public:
+  explicit Archive(const std::filesystem::path &path);
+
+  bool has(const std::string &name) const;
+  uint64_t sizeOf(const std::string &name) const;
+  /// Reads a whole record, whose size `bytes` must have, and checks its CRC.
+  void readInto(const std::string &name, std::span<char> bytes) const;
+  /// For source and pickles, whose size is limited.
+  std::string read(const std::string &name) const;
+
+private:
+  std::unique_ptr<zip, void (*)(zip *)> handle;
+  std::string folder;
+};
+
+} // namespace fusejit::torchscript

@@ -1,0 +1,153 @@
+#include "DataLoader.h"
+
+#include "fusejit/IR/Nesting.h"
+
+#include <algorithm>
+
+namespace fusejit::torchscript {
+namespace {
+
+using Kind = PickleValue::Kind;
+
+/// A pickle shares values and a Datum copies them, so a short pickle can expand exponentially.
+/// Storages do not count.
+constexpr size_t maxExpandedBytes = size_t{512} << 20;
+
+DType dtypeOf(const PickleValue &storage) {
+  std::string_view name = storage.item(1, Kind::Global).text;
+  constexpr std::string_view prefix = "torch.";
+  constexpr std::string_view suffix = "Storage";
+  if (name.starts_with(prefix) && name.ends_with(suffix))
+    name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
+  if (std::optional<DType> dtype = parseScalarTypeName(name))
+    return *dtype;
+  fail("tensors of dtype {} are not supported", name);
+}
+
+Dims dimsOf(const PickleValue &tuple) {
+  Dims dims;
+  for (const PickleValue *item : tuple.items) {
+    if (item->as(Kind::Int).integer < 0)
+      fail("a tensor has a negative size or stride");
+    dims.append(item->integer);
+  }
+  return dims;
+}
+
+/// Whether every element lies within `length` elements of storage, and their count fits an int64.
+bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
+  int64_t bytes = byteSize(tensor.dtype);
+  int64_t last = offset;
+  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+    int64_t size = std::max<int64_t>(tensor.sizes[dim], 1);
+    int64_t span = 0;
+    if (__builtin_mul_overflow(bytes, size, &bytes) ||
+        __builtin_mul_overflow(size - 1, tensor.strides[dim], &span) ||
+        __builtin_add_overflow(last, span, &last))
+      return false;
+  }
+  return offset >= 0 && (last < length || tensor.numel() == 0);
+}
+
+} // namespace
+
+Type tensorTypeOf(const PickleValue &tensor) {
+  Dims sizes = dimsOf(tensor.item(2, Kind::Tuple));
+  return Type::tensor(dtypeOf(tensor.item(0, Kind::Storage)), {sizes.begin(), sizes.end()});
+}
+
+Dict dictOfPairs(std::vector<Datum> items) {
+  Dict dict;
+  for (size_t index = 0; index < items.size(); ++index)
+    (index % 2 == 0 ? dict.keys : dict.values).push_back(std::move(items[index]));
+  return dict;
+}
+
+void DataLoader::spend(size_t bytes) {
+  bytesSpent += bytes;
+  if (bytesSpent > maxExpandedBytes)
+    fail("the pickle expands to more than the limit of {} bytes", maxExpandedBytes);
+}
+
+std::optional<Datum> DataLoader::load(const PickleValue &value) {
+  spend(sizeof(Datum) + value.text.size());
+  switch (value.kind) {
+  case Kind::None:
+    return Datum();
+  case Kind::Bool:
+    return value.integer != 0;
+  case Kind::Int:
+    return value.integer;
+  case Kind::Float:
+    return value.real;
+  case Kind::String:
+    return value.text;
+  case Kind::List:
+  case Kind::Tuple:
+  case Kind::Dict:
+    return loadContainer(value);
+  case Kind::Object:
+    return std::nullopt;
+  default:
+    return loadTensor(value.as(Kind::Tensor));
+  }
+}
+
+std::optional<Datum> DataLoader::loadContainer(const PickleValue &container) {
+  NestingGuard guard(depth);
+  std::vector<Datum> items;
+  for (const PickleValue *item : container.items) {
+    std::optional<Datum> datum = load(*item);
+    if (!datum)
+      return std::nullopt;
+    items.push_back(*std::move(datum));
+  }
+  if (container.kind == Kind::List)
+    return List{std::move(items)};
+  if (container.kind == Kind::Tuple)
+    return Tuple{std::move(items)};
+  return dictOfPairs(std::move(items));
+}
+
+Tensor DataLoader::loadTensor(const PickleValue &record) {
+  constexpr size_t flagsIndex = 6;
+  if (record.items.size() > flagsIndex && !record.item(flagsIndex, Kind::Dict).items.empty())
+    fail("tensors with a lazy negation or conjugation are not supported");
+  Tensor tensor = loadStorage(record.item(0, Kind::Storage));
+  int64_t length = tensor.numel();
+  int64_t offset = record.item(1, Kind::Int).integer;
+  tensor.sizes = dimsOf(record.item(2, Kind::Tuple));
+  tensor.strides = dimsOf(record.item(3, Kind::Tuple));
+  if (tensor.strides.size() != tensor.rank() || !fitsStorage(tensor, offset, length))
+    fail("{} with strides [{}] and offset {} does not fit its storage of {} elements",
+         describe(tensor), fmt::join(tensor.strides, ", "), offset, length);
+  if (tensor.numel() != 0)
+    tensor.data = tensor.as<char>() + (offset * byteSize(tensor.dtype));
+  return tensor;
+}
+
+const Tensor &DataLoader::loadStorage(const PickleValue &record) {
+  DType dtype = dtypeOf(record);
+  std::string name = folder + '/' + record.item(2, Kind::String).text;
+  if (auto found = storages.find(name); found != storages.end()) {
+    if (found->second.dtype != dtype)
+      fail("the storage '{}' has two dtypes", name);
+    return found->second;
+  }
+
+  uint64_t bytes = archive.sizeOf(name);
+  int64_t length = record.item(4, Kind::Int).integer;
+  if (length < 0 || bytes % byteSize(dtype) != 0 ||
+      bytes / byteSize(dtype) != static_cast<uint64_t>(length))
+    fail("the storage '{}' has {} bytes, but should hold {} elements of {}", name, bytes, length,
+         toString(dtype));
+  Tensor storage = Tensor::empty(dtype, {length});
+  std::span contents(storage.as<char>(), bytes);
+  archive.readInto(name, contents);
+  // Kernels rely on a bool being 0 or 1.
+  if (dtype == DType::Bool)
+    std::ranges::replace_if(contents, [](char byte) { return byte != 0; }, 1);
+  return storages[name] = std::move(storage);
+}
+
+} // namespace fusejit::torchscript
