@@ -36,7 +36,11 @@ public:
 private:
   std::string_view parseName() {
     scanner.expect("%");
-    return scanner.takeWhile(isNameCharacter, "a value's name");
+    // PyTorch names a value after its submodule, which can be "conv-1" or "a b".
+    std::string_view name = scanner.takeWhile(
+        [](char c) { return std::string_view(",():=%#\t\r\n").find(c) == std::string_view::npos; },
+        "a value's name");
+    return name.substr(0, name.find_last_not_of(' ') + 1);
   }
 
   Definition parseDefinition() {

@@ -28,6 +28,10 @@ const Function &Program::method(std::string_view name) const {
 }
 
 std::string qualify(std::string_view prefix, std::string_view name) {
+  // Following a cycle of objects would otherwise make ever longer paths.
+  constexpr size_t maxPrefix = 4096;
+  if (prefix.size() > maxPrefix)
+    fail("a dotted name is longer than the limit of {} bytes", maxPrefix);
   return prefix.empty() ? std::string(name) : fmt::format("{}.{}", prefix, name);
 }
 

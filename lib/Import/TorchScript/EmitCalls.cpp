@@ -101,9 +101,6 @@ Value *Emitter::emitOp(std::string kind, const Expr &call) {
 Value *Emitter::emitMethodCall(const Expr &call) {
   const Expr &callee = call.operands.front();
   Value *receiver = emit(callee.operands.front());
-  // The only method of a tensor that is not saved as an op.
-  if (callee.name == "tolist" && receiver->type.kind != Kind::Class)
-    return appendValue("prim::tolist", {&receiver, 1});
   Node *node = appendCall("prim::CallMethod", call, {receiver});
   node->set("name", Datum(callee.name));
   return node->addOutput(library.memberType(receiver->type, callee.name));
@@ -146,7 +143,25 @@ Value *Emitter::emitBuiltin(const std::string &name, const Expr &call) {
   return nullptr;
 }
 
+Value *Emitter::emitToList(Type type, const Expr &tensor) {
+  int64_t rank = 0;
+  const Type *element = &type;
+  for (; element->kind == Kind::List; element = &element->elements.front())
+    ++rank;
+  // The op takes the element's type as a position in this list.
+  constexpr std::array elementKinds{Kind::Int, Kind::Float, Kind::Bool};
+  int64_t code = std::ranges::find(elementKinds, element->kind) - elementKinds.begin();
+  if (code == std::ssize(elementKinds))
+    fail("tolist() cannot give a {}", type.str());
+  return appendValue("prim::tolist",
+                     std::array{emit(tensor), appendConstant(rank), appendConstant(code)},
+                     std::move(type));
+}
+
 Value *Emitter::emitAnnotate(Type type, const Expr &operand) {
+  if (operand.kind == Expr::Kind::Call && operand.operands[0].kind == Expr::Kind::Attribute &&
+      operand.operands[0].name == "tolist")
+    return emitToList(std::move(type), operand.operands[0].operands[0]);
   Value *value = emit(operand);
   const char *conversion = implicitConversionTo(type.kind);
   if (conversion && (value->type.kind == Kind::Tensor || value->type.kind == Kind::Any))

@@ -46,6 +46,7 @@ Function Emitter::emitFunction(SourceLibrary &library, const Statement &definiti
   try {
     function.arguments = emitter.emitBody(definition);
   } catch (const Error &) {
+    // Only now is the line known.
     withPlace(fmt::format("line {}", emitter.line), [] { throw; });
   }
   return function;
@@ -120,8 +121,11 @@ void Emitter::emitStatements(std::span<const Statement> statements) {
 void Emitter::emitStatement(const Statement &statement) {
   switch (statement.kind) {
   case Statement::Kind::Evaluate:
-    // An op without a result has no value to stand for it.
-    statement.value->kind == Expr::Kind::Call ? emitCall(*statement.value) : emit(*statement.value);
+    // emit() would add a None for a call that has no result.
+    if (statement.value->kind == Expr::Kind::Call)
+      emitCall(*statement.value);
+    else
+      emit(*statement.value);
     return;
   case Statement::Kind::Assign:
     return emitAssignment(statement);

@@ -62,6 +62,7 @@ private:
   Value *emitMethodCall(const Expr &call);
   Value *emitFunctionCall(const Expr &call);
   Value *emitBuiltin(const std::string &name, const Expr &call);
+  Value *emitToList(Type type, const Expr &tensor);
   Value *emitAnnotate(Type type, const Expr &operand);
   Value *emitIsInstance(const Expr &operand, const Expr &classes);
 

@@ -1,0 +1,8 @@
+fusejit_unittest(IR
+  USES IR
+  SOURCES
+    GraphTest.cpp
+    TextTest.cpp
+    TypeTest.cpp
+    VerifierTest.cpp
+)
