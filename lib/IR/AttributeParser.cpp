@@ -84,8 +84,11 @@ private:
 
   Datum parseBraces() {
     Scanner ahead = scanner;
-    if (!ahead.take(ahead.peekNumber().size()).empty() && ahead.sees("}"))
-      return parseElement(impliedDType(node));
+    std::string_view number = ahead.take(ahead.peekNumber().size());
+    // A loaded module prints no dtypes. Its scalar tensors are nearly all Python numbers.
+    if (!number.empty() && ahead.sees("}"))
+      return parseElement(
+          impliedDType(node).value_or(parseInteger(number) ? DType::Int64 : DType::Float64));
     Dict dict;
     scanner.takeList("}", [&] {
       dict.keys.push_back(parse());
@@ -96,18 +99,16 @@ private:
   }
 
   /// What follows the opening brace of a zero-dimensional tensor.
-  Datum parseElement(std::optional<DType> dtype) {
-    if (!dtype)
-      return skipTensor(scanner.rest().find('}') + 1);
+  Datum parseElement(DType dtype) {
     std::string_view number = scanner.peekNumber();
     std::optional<Scalar> element;
-    if (isFloat(*dtype))
-      element = parseFloat(number, *dtype);
+    if (isFloat(dtype))
+      element = parseFloat(number, dtype);
     else if (auto integer = parseInteger(number);
-             integer && Scalar::fromInt(*integer, *dtype).toInt() == *integer)
-      element = Scalar::fromInt(*integer, *dtype);
+             integer && Scalar::fromInt(*integer, dtype).toInt() == *integer)
+      element = Scalar::fromInt(*integer, dtype);
     if (!element)
-      scanner.failExpecting(fmt::format("a value of {}", toString(*dtype)));
+      scanner.failExpecting(fmt::format("a value of {}", toString(dtype)));
     scanner.take(number.size());
     scanner.expect("}");
     return Tensor::scalar(*element);
@@ -130,7 +131,7 @@ private:
       scanner.failExpecting("a value");
     scanner.take(word.size());
     scanner.expect("{");
-    return parseElement(dtype);
+    return parseElement(*dtype);
   }
 
   /// The annotation repeats the output's type, so it is skipped.

@@ -210,8 +210,9 @@ private:
 
   void printTensor(const Node &node, const Tensor &tensor) {
     if (tensor.rank() != 0) {
-      out += fmt::format("<Tensor {} strides [{}] at {}>", describe(tensor),
-                         fmt::join(tensor.strides, ", "), tensor.data);
+      out +=
+          fmt::format("<Tensor {} strides {} at {}>", describe(tensor),
+                      toString(Indices(tensor.strides.begin(), tensor.strides.end())), tensor.data);
       return;
     }
     if (impliedDType(node) != tensor.dtype)

@@ -21,10 +21,11 @@ const Function *Program::findMethod(std::string_view className, std::string_view
 const Function &Program::method(std::string_view name) const {
   if (const Function *function = findMethod(root().className, name))
     return *function;
-  auto found = classes.find(root().className);
-  if (found == classes.end() || found->second.methods.empty())
-    fail("the model has no method '{}', nor any other", name);
-  fail("the model has no method '{}'; it has: {}", name, fmt::join(found->second.methods, ", "));
+  std::string others;
+  if (auto found = classes.find(root().className); found != classes.end())
+    for (const std::string &other : found->second.methods)
+      others += (others.empty() ? "; it has: " : ", ") + other;
+  fail("the model has no method '{}'{}", name, others);
 }
 
 std::string qualify(std::string_view prefix, std::string_view name) {

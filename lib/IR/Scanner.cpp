@@ -125,17 +125,15 @@ Datum Scanner::takeNumber() {
   std::string_view number = peekNumber();
   if (number.empty())
     failExpecting("a number");
-  std::optional<Datum> value;
-  if (number.find_first_not_of("-0123456789") == std::string_view::npos)
-    value = parseInteger(number);
-  else
-    value = parseAs<double>(number);
-  if (!value)
+  bool isWhole = number.find_first_not_of("-0123456789") == std::string_view::npos;
+  std::optional<int64_t> integer = parseInteger(number);
+  std::optional<double> real = parseAs<double>(number);
+  if (isWhole ? !integer : !real)
     fail("'{}' is not an int64 or a float64", number);
   take(number.size());
   if (!startsLine() && peek() == '+')
     fail("complex numbers are not supported");
-  return *value;
+  return integer ? Datum(*integer) : Datum(*real);
 }
 
 std::string Scanner::takeString() {

@@ -154,8 +154,8 @@ Type parseBaseType(Scanner &scanner) {
     return parseContainer(scanner, name == "Future" ? Kind::Future : Kind::Await, 1);
   if (name == "NamedTuple")
     return parseNamedTuple(scanner);
-  if (name == "Enum" && scanner.accept("<")) {
-    name = fmt::format("Enum<{}>", scanner.takeWhile(isNameCharacter, "a class"));
+  if ((name == "Enum" || name == "InterfaceType") && scanner.accept("<")) {
+    name = fmt::format("{}<{}>", name, scanner.takeWhile(isNameCharacter, "a class"));
     scanner.expect(">");
   }
   if (scanner.sees("("))

@@ -68,7 +68,7 @@ TEST(TextTest, RoundTripsTypes) {
        {"Tensor", "Half", "Long()", "Tensor(*, 2)", "Float(s0, 384, strides=[t1, 1])", "Tensor?[]",
         "Bool(min(s0, 7), s1 // 2, s2 % 3, s0*s1*2 - 1)", "()", "(int, (float, str))", "Scalar",
         "Dict(str, int[])", "Union(int, Device)", "Await(NoneType)", "__torch__.a.B", "Function",
-        "Enum<__torch__.Color>"})
+        "Enum<__torch__.Color>", "InterfaceType<Layer>"})
     EXPECT_EQ(reprintType(type), type);
 }
 
@@ -111,13 +111,15 @@ TEST(TextTest, ConstantsTakeTheirDeclaredTypes) {
   expectValue("Dict(str, int)", "annotate(Dict[str, int],{})", Dict{});
   expectValue("str", R"x("\0)+\/.)\x41")x", std::string("éA"));
   expectValue("Float()", "{2.5}", Tensor::scalar(Scalar::fromFloat(2.5, DType::Float32)));
+  expectValue("Tensor", "{2}", Tensor::scalar(Scalar::fromInt(2)));
+  expectValue("Tensor", "{2.5}", Tensor::scalar(Scalar::fromFloat(2.5)));
   EXPECT_EQ(describe(std::get<Datum>(parseConstant("Long(1, 1)", "{3}"))), "int64[1, 1]");
 }
 
 TEST(TextTest, TensorsWithoutExactValuesAreMissing) {
-  for (const char *value : {"<Tensor>", " 1.0000  2.5000 [ CPUFloatType{2} ]",
-                            "(1,.,.) =    1  2 [ CPULongType{1,1,2} ]", "[ CPUFloatType{0} ]",
-                            "[<Tensor>, <Tensor>]", "{1}"})
+  for (const char *value :
+       {"<Tensor>", " 1.0000  2.5000 [ CPUFloatType{2} ]",
+        "(1,.,.) =    1  2 [ CPULongType{1,1,2} ]", "[ CPUFloatType{0} ]", "[<Tensor>, <Tensor>]"})
     EXPECT_TRUE(std::holds_alternative<MissingTensor>(parseConstant("Tensor", value))) << value;
 }
 

@@ -119,8 +119,9 @@ Tensor DataLoader::loadTensor(const PickleValue &record) {
   tensor.sizes = dimsOf(record.item(2, Kind::Tuple));
   tensor.strides = dimsOf(record.item(3, Kind::Tuple));
   if (tensor.strides.size() != tensor.rank() || !fitsStorage(tensor, offset, length))
-    fail("{} with strides [{}] and offset {} does not fit its storage of {} elements",
-         describe(tensor), fmt::join(tensor.strides, ", "), offset, length);
+    fail("{} with strides {} and offset {} does not fit its storage of {} elements",
+         describe(tensor), toString(Indices(tensor.strides.begin(), tensor.strides.end())), offset,
+         length);
   if (tensor.numel() != 0)
     tensor.data = tensor.as<char>() + (offset * byteSize(tensor.dtype));
   return tensor;
