@@ -15,10 +15,25 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)
 include(cmake/Components.cmake)
 add_subdirectory(lib)
 
+# A wheel holds only the extension, which links the components itself.
+if(NOT SKBUILD)
+  include(cmake/SharedLibrary.cmake)
+  add_subdirectory(tools/fusejit)
+  add_subdirectory(tools/fusejit-opt)
+endif()
+
+if(FUSEJIT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(FUSEJIT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+  add_subdirectory(test)
   add_subdirectory(unittests)
 endif()

@@ -176,6 +176,10 @@ const Indices &Node::indices(std::string_view name) const {
   return attributeAs<Indices>(*this, name);
 }
 
+const std::vector<Type> &Node::types(std::string_view name) const {
+  return attributeAs<std::vector<Type>>(*this, name);
+}
+
 Graph &Node::subgraph() const { return *attributeAs<std::shared_ptr<Graph>>(*this, "Subgraph"); }
 
 } // namespace fusejit

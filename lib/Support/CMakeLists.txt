@@ -9,5 +9,6 @@ fusejit_component(Support
     Npy.cpp
     Safetensors.cpp
     Scalar.cpp
+    Target.cpp
     Tensor.cpp
 )

@@ -1,6 +1,23 @@
 fusejit_component(Transforms
+  USES IR Ops
   SOURCES
+    ChooseLayouts.cpp
+    CommonSubexpressions.cpp
+    DeadCode.cpp
+    FoldConstants.cpp
     Freeze.cpp
+    Fusion/Dataflow.cpp
+    Fusion/Fuse.cpp
+    Fusion/Outline.cpp
+    Fusion/Partition.cpp
+    Fusion/Recomputation.cpp
+    Fusion/Rows.cpp
     Inline.cpp
+    MaterializeOutputs.cpp
+    NativeSteps.cpp
     ObjectTracker.cpp
-  USES IR)
+    PackWeights.cpp
+    Rewriting.cpp
+    SimplifyAlgebra.cpp
+    Specialize.cpp
+)

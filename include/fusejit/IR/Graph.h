@@ -109,6 +109,7 @@ public:
   int64_t integer(std::string_view name) const;
   const std::string &string(std::string_view name) const;
   const Indices &indices(std::string_view name) const;
+  const std::vector<Type> &types(std::string_view name) const;
   /// The attribute "Subgraph".
   Graph &subgraph() const;
 

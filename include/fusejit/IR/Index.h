@@ -117,7 +117,9 @@ std::optional<Index> upperBound(const Index &a);
 
 Index product(std::span<const Index> factors);
 Indices contiguousStrides(const Indices &sizes);
-/// The sum of coordinate times stride, with the divisions of a reshape cancelled where they can be.
+/// Cancels the quotients and remainders of a reshape where it can, as in (a // 4)*4 + a % 4.
+Index cancelDivisions(const Index &a);
+/// The sum of coordinate times stride.
 Index linearize(const Indices &coordinates, const Indices &strides);
 /// The coordinates of a row-major position.
 Indices delinearize(const Index &position, const Indices &sizes);

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "fusejit/Transforms/Passes.h"
+
+namespace fusejit {
+
+struct NamedPass {
+  std::string_view name;
+  void (*run)(Graph &, const PassContext &);
+};
+
+/// What follows specialisation, in order. A pass may appear more than once.
+std::span<const NamedPass> pipeline();
+
+/// Runs the pipeline, or as much of it as ends with the last pass named `stop`.
+void optimize(Graph &graph, const PassContext &context, bool verifyEach,
+              std::string_view stop = {});
+
+/// The graph's text, with a comment for each guard that it rests on.
+std::string printWithGuards(const Graph &graph, const Assumptions &assumptions);
+
+/// The forms that a fused graph's kernels can be shown in: "kernel", "llvm" and "asm".
+std::span<const std::string_view> codeFormats();
+
+/// Each distinct kernel of a fused graph, in one of codeFormats().
+std::string printKernels(const Graph &graph, const PassContext &context, std::string_view format);
+
+} // namespace fusejit

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "fusejit/Ops/Schema.h"
+
+#include <utility>
+
+namespace fusejit {
+
+/// How an argument becomes a parameter of an op's definition. An Index stays symbolic, while an
+/// int64_t or a double pins the symbols that it is made of. Numbers convert to Expr.
+template <typename T>
+struct FromAbstract {
+  static T convert(const Abstract &argument, Builder &builder);
+};
+
+template <typename T>
+struct FromAbstract<std::optional<T>> {
+  static std::optional<T> convert(const Abstract &argument, Builder &builder) {
+    if (argument.is<None>())
+      return std::nullopt;
+    return FromAbstract<T>::convert(argument, builder);
+  }
+};
+
+template <typename T>
+struct FromAbstract<std::vector<T>> {
+  static std::vector<T> convert(const Abstract &argument, Builder &builder) {
+    if (!argument.isSequence())
+      return {FromAbstract<T>::convert(argument, builder)};
+    std::vector<T> items;
+    for (const Abstract &item : argument.items())
+      items.push_back(FromAbstract<T>::convert(item, builder));
+    return items;
+  }
+};
+
+#define FUSEJIT_CONVERSION(T)                                                                      \
+  template <>                                                                                      \
+  T FromAbstract<T>::convert(const Abstract &argument, Builder &builder);
+FUSEJIT_CONVERSION(Abstract)
+FUSEJIT_CONVERSION(Expr)
+FUSEJIT_CONVERSION(Index)
+FUSEJIT_CONVERSION(int64_t)
+FUSEJIT_CONVERSION(double)
+FUSEJIT_CONVERSION(bool)
+FUSEJIT_CONVERSION(DType)
+FUSEJIT_CONVERSION(std::string)
+#undef FUSEJIT_CONVERSION
+
+/// Every op that fusejit knows.
+class OpRegistry {
+public:
+  static const OpRegistry &builtin();
+
+  /// `body` builds the op from primitives. Its parameters are an optional `Builder &` and then the
+  /// schema's arguments, as far as it needs them. Overloads are tried in the order of definition.
+  /// The in-place form, such as aten::add_, follows from the definition.
+  template <typename Body>
+  void define(std::string_view schema, Body body) {
+    add(schema, adapt(body, &Body::operator()));
+  }
+
+  bool knows(std::string_view kind) const;
+  /// The names of all ops, sorted.
+  std::vector<std::string> names() const;
+  Abstract call(std::string_view kind, std::span<const Abstract> arguments,
+                std::span<const std::string> keywords, Builder &builder) const;
+
+private:
+  using Definition = std::function<Abstract(Builder &, std::span<const Abstract>)>;
+  struct Overload {
+    Schema schema;
+    Definition definition;
+  };
+
+  void add(std::string_view schema, Definition definition);
+
+  static Abstract toAbstract(Abstract result) { return result; }
+  template <typename T>
+  static Abstract toAbstract(const std::vector<T> &items) {
+    return Abstract::container(Type::Kind::List, {items.begin(), items.end()});
+  }
+
+  template <typename Parameter>
+  static decltype(auto) take(Builder &builder, const Abstract *&next) {
+    if constexpr (std::is_same_v<Parameter, Builder &>)
+      return (builder);
+    else
+      return FromAbstract<std::remove_cvref_t<Parameter>>::convert(*next++, builder);
+  }
+
+  template <typename Body, typename Result, typename... Parameters>
+  static Definition adapt(Body body, Result (Body::*)(Parameters...) const) {
+    return [body]([[maybe_unused]] Builder &builder, std::span<const Abstract> arguments) {
+      [[maybe_unused]] const Abstract *next = arguments.data();
+      // Braces fix the order in which the arguments are taken.
+      std::tuple<decltype(take<Parameters>(builder, next))...> converted{
+          take<Parameters>(builder, next)...};
+      return toAbstract(std::apply(body, std::move(converted)));
+    };
+  }
+
+  std::map<std::string, std::vector<Overload>, std::less<>> overloads;
+};
+
+} // namespace fusejit

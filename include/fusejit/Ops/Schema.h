@@ -1,0 +1,38 @@
+#pragma once
+
+#include "fusejit/Ops/Abstract.h"
+
+namespace fusejit {
+
+/// An op's signature, in PyTorch's notation.
+struct Schema {
+  struct Argument {
+    enum class Kind : uint8_t { Any, Tensor, Scalar, Int, Float, Bool, String };
+    std::string name;
+    Kind kind = Kind::Any;
+    bool optional = false;
+    bool list = false;
+    /// For `Tensor?[]`.
+    bool optionalItems = false;
+    /// For `int[1]`, which also takes a bare int.
+    bool takesItem = false;
+    std::optional<Abstract> defaultValue;
+  };
+
+  std::string name;
+  std::vector<Argument> arguments;
+  /// Whether it ends in `...`, which collects the remaining arguments into a list.
+  bool variadic = false;
+  /// Whether the result may share memory with the first argument, as `Tensor(a)` marks.
+  bool returnsAlias = false;
+
+  static Schema parse(std::string_view text);
+
+  /// Orders a call's arguments and fills in defaults, or gives nothing if they do not fit.
+  /// `keywords` names the trailing arguments. A `lenient` match also takes a number for a tensor
+  /// and a tensor for a number, so that one definition serves both of PyTorch's overloads.
+  std::optional<std::vector<Abstract>>
+  bind(std::span<const Abstract> given, std::span<const std::string> keywords, bool lenient) const;
+};
+
+} // namespace fusejit

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "fusejit/Runtime/Plan.h"
+
+namespace fusejit {
+
+/// The state of one run at a time, of any plan. Its memory only grows, so that once it has seen a
+/// shape it never allocates for that shape again.
+class Frame {
+public:
+  explicit Frame(Threads &threads) : threads(threads) {}
+
+  /// Fixes every size and offset. The plan must outlive the runs that follow.
+  void bind(const Plan &plan, std::span<const int64_t> symbols);
+
+  size_t outputCount() const { return bound->outputs.size(); }
+  /// The dtype and the sizes that an output must have.
+  const TensorView &output(size_t index) const { return views[bound->outputs[index]]; }
+  int64_t arenaBytes() const { return arena.data ? arena.sizes[0] : 0; }
+
+  /// Takes the addresses of the inputs' first elements and of the contiguous outputs.
+  void run(std::span<void *const> inputs, std::span<void *const> outputs);
+
+private:
+  /// A slot whose address the caller gives.
+  struct External {
+    uint32_t slot;
+    int64_t byteOffset;
+  };
+  struct Launch {
+    int64_t items;
+    int tasks;
+  };
+
+  void placeSlots();
+  void launch(const PlanStep &step, const Launch &shape);
+
+  Threads &threads;
+  const Plan *bound = nullptr;
+  std::vector<int64_t> symbols;
+  std::vector<TensorView> views;
+  std::vector<External> externals;
+  std::vector<Launch> launches;
+  std::vector<int64_t> blockOffsets;
+  std::vector<void *> buffers;
+  std::vector<int32_t> statuses;
+  /// Each thread's scratch memory, and then the blocks.
+  Tensor arena;
+  int64_t scratchBytes = 0;
+};
+
+} // namespace fusejit

@@ -1,0 +1,18 @@
+find_library(SLEEF_LIBRARY sleef REQUIRED)
+# Static, so that another LLVM in the process cannot clash with this one.
+llvm_map_components_to_libnames(llvm_libraries OrcJIT ScalarOpts nativecodegen)
+
+fusejit_component(LLVM
+  USES Schedule
+  LINKS ${llvm_libraries} ${SLEEF_LIBRARY}
+  SOURCES
+    Arithmetic.cpp
+    Backend.cpp
+    ControlFlow.cpp
+    Emitter.cpp
+    Jit.cpp
+    Listings.cpp
+    Memory.cpp
+    Tiles.cpp
+)
+target_include_directories(fusejitLLVM SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -1,0 +1,88 @@
+// A register tile: every accumulator stays in a register for the whole depth. Each step loads one
+// row of b, and multiplies it by one broadcast element of each row of a.
+
+#include "Emitter.h"
+
+#include <fmt/format.h>
+#include <llvm/IR/Module.h>
+
+namespace fusejit::emit {
+
+std::string Tile::name() const {
+  return fmt::format("tile_{}_{}x{}{}", toString(dtype), rows, columns, dense ? "" : "_strided");
+}
+
+llvm::Function *declareTile(llvm::Module &module, const Tile &tile) {
+  Builder builder(module.getContext());
+  llvm::Type *pointer = builder.getPtrTy();
+  llvm::Type *index = builder.getInt64Ty();
+  return llvm::cast<llvm::Function>(
+      module
+          .getOrInsertFunction(tile.name(), builder.getVoidTy(), pointer, index, index, pointer,
+                               index, pointer, index, index, index, pointer, index)
+          .getCallee());
+}
+
+void emitTile(llvm::Module &module, const Tile &tile, const Target &target) {
+  llvm::Function *function = declareTile(module, tile);
+  Builder builder(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  enum : uint8_t { A, ARow, ADepth, B, BDepth, C, CRow, Depth, Accumulate, Prefetch, PrefetchStep };
+  auto argument = [&](unsigned position) -> llvm::Value * {
+    if (tile.dense && (position == ADepth || position == BDepth))
+      return builder.getInt64(position == ADepth ? 1 : tile.columns);
+    return function->getArg(position);
+  };
+  int lanes = target.lanes(tile.dtype);
+  int vectors = tile.columns / lanes;
+  llvm::Type *element = typeOf(builder, tile.dtype);
+  llvm::Type *vector = typeOf(builder, tile.dtype, lanes);
+  auto advance = [&](llvm::Value *pointer, llvm::Value *count, unsigned stride) {
+    return builder.CreateGEP(element, pointer, builder.CreateMul(count, argument(stride)));
+  };
+  auto vectorAt = [&](llvm::Value *row, int column) {
+    return builder.CreateConstGEP1_64(vector, row, column);
+  };
+  auto load = [&](llvm::Type *type, llvm::Value *pointer) {
+    return builder.CreateAlignedLoad(type, pointer, llvm::Align());
+  };
+
+  Values zeros(static_cast<size_t>(tile.rows) * vectors, llvm::Constant::getNullValue(vector));
+  Values sums = emitLoop(
+      builder, builder.getInt64(0), argument(Depth), builder.getInt64(1), zeros,
+      [&](llvm::Value *k, Values next) {
+        Values right;
+        for (int column = 0; column < vectors; ++column)
+          right.push_back(load(vector, vectorAt(advance(argument(B), k, BDepth), column)));
+        // A read, into the second-level cache, of data.
+        builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
+                                {advance(argument(Prefetch), k, PrefetchStep), builder.getInt32(0),
+                                 builder.getInt32(2), builder.getInt32(1)});
+        for (int row = 0; row < tile.rows; ++row) {
+          llvm::Value *address =
+              advance(advance(argument(A), builder.getInt64(row), ARow), k, ADepth);
+          llvm::Value *left = builder.CreateVectorSplat(lanes, load(element, address));
+          for (int column = 0; column < vectors; ++column) {
+            llvm::Value *&sum = next[row * vectors + column];
+            sum =
+                builder.CreateIntrinsic(llvm::Intrinsic::fma, {vector}, {left, right[column], sum});
+          }
+        }
+        return next;
+      });
+
+  auto storeAll = [&](bool accumulate) {
+    for (int row = 0; row < tile.rows; ++row)
+      for (int column = 0; column < vectors; ++column) {
+        llvm::Value *address = vectorAt(advance(argument(C), builder.getInt64(row), CRow), column);
+        llvm::Value *sum = sums[row * vectors + column];
+        builder.CreateAlignedStore(accumulate ? builder.CreateFAdd(sum, load(vector, address))
+                                              : sum,
+                                   address, llvm::Align());
+      }
+    builder.CreateRetVoid();
+  };
+  emitIf(builder, builder.CreateIsNotNull(argument(Accumulate)), [&] { storeAll(true); });
+  storeAll(false);
+}
+
+} // namespace fusejit::emit

@@ -1,0 +1,101 @@
+// The loops around a contraction's register tiles: panels of columns, blocks of the depth, and
+// then tiles of rows, which all read one block of the right-hand side while it is in L1.
+
+#include "Box.h"
+
+namespace fusejit::kernel {
+namespace {
+
+/// Blocks also bound the length of each running sum, and so its rounding error.
+constexpr int64_t depthPerBlock = 512;
+constexpr int64_t cacheLineBytes = 64;
+
+class Contraction {
+public:
+  Contraction(const Box &box, size_t position)
+      : box(box), pass(box.nest.passes[position]), term(*pass.contraction()),
+        rows(rowsOf(term, pass.kept)), panel(box.context.panelWidth(term)),
+        tileRows(box.context.target.tileRows(term.dtype, panel)),
+        c(box.addressOf(*box.nest.scratchOf(&term))) {
+    const Term *left = term.operands[0];
+    const Term *right = term.operands[1];
+    const Scratch *stored = box.nest.storedBefore(left, position);
+    a = stored ? box.addressOf(*stored) : Address{left->buffer, left->index};
+    b = pass.packed ? box.addressOf(box.nest.scratch[*pass.packed])
+                    : Address{right->buffer, right->index};
+  }
+
+  void write(const Writer &writer, std::span<const Var> vars) const {
+    if (vars.empty())
+      return writePanel(writer);
+    if (vars[0] == rows)
+      return write(writer, vars.subspan(1));
+    Range range = box.rangeOf(vars[0]);
+    Loop loop{variableOf(vars[0]), range.begin, range.end(), vars[0] == term.columns ? panel : 1};
+    write(writer.into(loop.body), vars.subspan(1));
+    writer.add(std::move(loop));
+  }
+
+private:
+  static Index stepOf(const Address &address, std::optional<Var> var) {
+    return var ? *address.offset.coefficient(variableOf(*var)) : 0;
+  }
+
+  void writePanel(const Writer &writer) const {
+    Index k(variableOf(term.bound[0]));
+    const Index &depth = box.context.extent(term.bound[0]);
+    Index block =
+        depth.isConstant() ? ceilDiv(depth, max(ceilDiv(depth, depthPerBlock), 1)) : depthPerBlock;
+    // Even a depth of zero takes one block, which clears the result.
+    Loop blocks{variableOf(term.bound[0]), 0, max(depth, 1), max(block, 1)};
+    Writer inBlock = writer.into(blocks.body);
+    Range range = rows ? box.rangeOf(*rows) : Range{0, 1};
+    Variable row = rows ? variableOf(*rows) : writer.newVariable();
+    TileMultiply tile{.a = a,
+                      .b = b,
+                      .c = c,
+                      .aRowStride = stepOf(a, rows),
+                      .aDepthStride = stepOf(a, term.bound[0]),
+                      .bDepthStride = stepOf(b, term.bound[0]),
+                      .cRowStride = stepOf(c, rows),
+                      .rows = tileRows,
+                      .mostRows = tileRows,
+                      .columns = panel,
+                      .depth = exactDiv(depth, block) ? block : inBlock.let(min(block, depth - k)),
+                      .accumulate = k,
+                      .prefetch = b.offset};
+    if (term.panel && !pass.packed) {
+      // Packed weights are read in order. Between them, the tiles fetch the block that comes next.
+      Index tiles = max(ceilDiv(range.length, tileRows), 1);
+      tile.prefetchStep =
+          inBlock.let(min(ceilDiv(panel, tiles), cacheLineBytes / byteSize(term.dtype)));
+      Index done = floorDiv(Index(row) - range.begin, tileRows);
+      tile.prefetch = b.offset + tile.depth * (done * tile.prefetchStep + panel);
+    }
+    Index split = range.begin + floorDiv(range.length, tileRows) * tileRows;
+    if (split != range.begin)
+      inBlock.add(Loop{row, range.begin, split, tileRows, {}, {tile}});
+    tile.rows = mod(range.length, tileRows);
+    tile.mostRows = tileRows - 1;
+    if (tile.rows != 0) {
+      inBlock.add(Let{row, split});
+      inBlock.add(tile);
+    }
+    writer.add(std::move(blocks));
+  }
+
+  const Box &box;
+  const Pass &pass;
+  const Term &term;
+  std::optional<Var> rows;
+  int panel, tileRows;
+  Address a, b, c;
+};
+
+} // namespace
+
+void writeContraction(const Box &box, size_t pass, const Writer &writer) {
+  Contraction(box, pass).write(writer, box.nest.passes[pass].kept);
+}
+
+} // namespace fusejit::kernel

@@ -1,0 +1,82 @@
+#include "LoopShapes.h"
+
+#include <algorithm>
+
+namespace fusejit::kernel {
+namespace {
+
+bool isSymbolic(const Index &index) {
+  return std::ranges::all_of(index.variables(), &Variable::isSymbol);
+}
+
+/// Tiles and scans need their loop whole.
+bool isPinned(std::span<const Term *const> terms, Var var) {
+  return std::ranges::any_of(terms, [&](const Term *term) {
+    return term->columns == var || (term->kind == Term::Kind::Scan && term->bound[0] == var);
+  });
+}
+
+std::optional<Index> findFactor(const Index &index, Var var, const Index &extent) {
+  for (const IndexTerm &term : index.terms())
+    for (const auto &atom : term.factors) {
+      if (atom->kind != IndexAtom::Kind::FloorDiv && atom->kind != IndexAtom::Kind::Mod)
+        continue;
+      if (auto inner = findFactor(atom->lhs, var, extent))
+        return inner;
+      auto step = atom->lhs.coefficient(variableOf(var));
+      if (!step || !provablyNonNegative(*step) || !isSymbolic(*step) || !isSymbolic(atom->rhs))
+        continue;
+      auto factor = exactDiv(atom->rhs, *step);
+      if (factor && *factor != 1 && *factor != extent && exactDiv(extent, *factor))
+        return factor;
+    }
+  return std::nullopt;
+}
+
+/// Where `offset < 0` changes its answer, if `var` alone decides that.
+std::optional<Index> findSeam(const Index &offset, Var var, const Index &extent) {
+  auto step = offset.coefficient(variableOf(var));
+  Index start = offset.substitute(variableOf(var), 0);
+  if (!step || !step->isConstant() || *step == 0 || !isSymbolic(start))
+    return std::nullopt;
+  Index at = step->constant() > 0 ? ceilDiv(-start, *step) : floorDiv(start, -*step) + 1;
+  bool inside =
+      provablyNonNegative(at) && provablyNonNegative(extent - at) && at != 0 && at != extent;
+  return inside ? std::optional(at) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<const Var> vars,
+                               const Indices &extents) {
+  for (Var var : vars) {
+    if (isPinned(terms, var))
+      continue;
+    for (const Term *term : terms) {
+      if (term->index.isConstant() || !term->free[var])
+        continue;
+      if (auto factor = findFactor(term->index, var, extents[var]))
+        return Split{Split::Kind::Factor, var, *factor};
+      if (term->kind == Term::Kind::Seam)
+        if (auto seam = findSeam(term->index, var, extents[var]))
+          return Split{Split::Kind::Seam, var, *seam};
+    }
+  }
+  return std::nullopt;
+}
+
+bool walksAsOne(const Index &index, Var outer, Var inner, const Indices &extents) {
+  auto outerStep = index.coefficient(variableOf(outer));
+  auto innerStep = index.coefficient(variableOf(inner));
+  return outerStep && innerStep && *outerStep == *innerStep * extents[inner];
+}
+
+bool walksAsOne(std::span<const Term *const> terms, Var outer, Var inner, const Indices &extents) {
+  return !isPinned(terms, outer) && !isPinned(terms, inner) &&
+         std::ranges::all_of(terms, [&](const Term *term) {
+           return term->free[outer] == term->free[inner] &&
+                  walksAsOne(term->index, outer, inner, extents);
+         });
+}
+
+} // namespace fusejit::kernel

@@ -1,0 +1,179 @@
+// Branch-free float32 functions. The coefficients are minimax fits of the stated form, highest
+// power first. NaN passes through each: Min and Max return a NaN in their second operand.
+
+#include "Writer.h"
+
+#include <limits>
+#include <numbers>
+
+namespace fusejit::kernel {
+namespace {
+
+using enum ScalarOp;
+
+/// Adding it rounds to a whole number, which then sits in the low bits.
+constexpr double roundingBias = 0x1.8p23;
+constexpr int mantissaBits = 23;
+constexpr int exponentBias = 127;
+/// ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
+constexpr double ln2High = 0x1.62e4p-1;
+constexpr double ln2Low = std::numbers::ln2 - ln2High;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+class VectorMath {
+public:
+  explicit VectorMath(const Writer &writer) : writer(writer) {}
+
+  /// e^x = 2^n * e^r, where |r| <= ln 2 / 2 and e^r = 1 + r * P(r) within 9.2e-8.
+  Reg exp(Reg x) const {
+    x = op(Min, real(89), op(Max, real(-110), x));
+    Reg n = op(Sub, fma(x, real(std::numbers::log2e), real(roundingBias)), real(roundingBias));
+    Reg r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
+    Reg power =
+        polynomial(r, {0.00828971807, 0.0418978408, 0.166676477, 0.499991506, 0.999999702, 1});
+    if (writer.target.isa == Target::Isa::Avx512 && x.lanes > 1)
+      return op(Ldexp, power, n);
+    // 2^n may overflow or be subnormal, while each of its halves is an ordinary number.
+    Reg whole = writer.cast(n, DType::Int32);
+    Reg half = op(ShiftRight, whole, integer(1));
+    auto twoTo = [&](Reg exponent) {
+      return fromExponentField(op(Add, exponent, integer(exponentBias)));
+    };
+    return op(Mul, op(Mul, power, twoTo(half)), twoTo(op(Sub, whole, half)));
+  }
+
+  /// ln x = e * ln 2 + ln(1 + f), where 1 + f is within a factor of sqrt 2 of 1, and
+  /// ln(1 + f) = f + f^2 * P(f) within 3e-8.
+  Reg log(Reg x) const {
+    Reg subnormal = op(Lt, x, real(std::numeric_limits<float>::min()));
+    Reg bits = toBits(select(subnormal, op(Mul, x, real(0x1p23)), x));
+    Reg exponent =
+        op(ShiftRight, op(Sub, bits, toBits(real(1 / std::numbers::sqrt2))), integer(mantissaBits));
+    Reg f =
+        op(Sub, fromBits(op(Sub, bits, op(ShiftLeft, exponent, integer(mantissaBits)))), real(1));
+    Reg e = op(Sub, writer.cast(exponent, DType::Float32), select(subnormal, real(23), real(0)));
+    Reg tail = polynomial(f, {0.0873768106, -0.143071741, 0.149165004, -0.165703952, 0.199622348,
+                              -0.250017732, 0.333339453, -0.499999911});
+    Reg result =
+        fma(e, real(ln2High), op(Add, f, fma(op(Mul, f, f), tail, op(Mul, e, real(ln2Low)))));
+    result = select(op(Lt, x, real(infinity)), result, x);
+    result = select(op(Lt, x, real(0)), real(std::numeric_limits<double>::quiet_NaN()), result);
+    return select(op(Eq, x, real(0)), real(-infinity), result);
+  }
+
+  /// tanh |x| = m / (2 - m), where m = 1 - e^(-2|x|). It is exactly 1 from 10 on.
+  Reg tanh(Reg x) const {
+    Reg m = oneMinusExp2(op(Mul, clampedMagnitude(x, 10), real(-2 * std::numbers::log2e)));
+    return withSignOf(x, op(Div, m, op(Sub, real(2), m)));
+  }
+
+  /// erf |x| = 1 - 2^(|x| * P(|x|)) within 3.7e-8. It is exactly 1 from 4.5 on.
+  Reg erf(Reg x) const {
+    Reg a = clampedMagnitude(x, 4.5);
+    Reg rate = polynomial(a, {-5.97537946e-05, 0.000557353545, -0.00182816677, -0.00026511139,
+                              0.0278522093, -0.148321569, -0.918444693, -1.62790704});
+    return withSignOf(x, oneMinusExp2(op(Mul, a, rate)));
+  }
+
+  Reg fromBFloat16(Reg x) const {
+    Reg bits = writer.cast(writer.bitcast(x, DType::Int16), DType::Int32);
+    return fromBits(op(ShiftLeft, bits, integer(16)));
+  }
+
+  /// Rounds to nearest even by a carry out of the low half.
+  Reg toBFloat16(Reg x) const {
+    Reg bits = toBits(x);
+    Reg odd = op(And, op(ShiftRight, bits, integer(16)), integer(1));
+    Reg rounded = op(ShiftRight, op(Add, op(Add, bits, integer(0x7FFF)), odd), integer(16));
+    Reg result = select(op(Ne, x, x), integer(0x7FC0), rounded);
+    return writer.bitcast(writer.cast(result, DType::Int16), DType::BFloat16);
+  }
+
+private:
+  /// 1 - 2^z for z in [-126, 0], without cancellation near 0: with z = n + r and |r| <= 1/2, it is
+  /// (1 - 2^n) - 2^n * r * P(r), where r * P(r) = 2^r - 1 within 1.3e-8.
+  Reg oneMinusExp2(Reg z) const {
+    Reg bias = real(roundingBias + exponentBias);
+    Reg biased = op(Add, z, bias);
+    Reg r = op(Sub, z, op(Sub, biased, bias));
+    Reg scale = fromExponentField(toBits(biased));
+    Reg slope = polynomial(r, {-0.000153822315, -0.00133873767, -0.00961831119, -0.0555036739,
+                               -0.240226492, -0.693147182});
+    return fma(op(Mul, scale, r), slope, op(Sub, real(1), scale));
+  }
+
+  Reg polynomial(Reg x, std::initializer_list<double> coefficients) const {
+    Reg value = real(*coefficients.begin());
+    for (double coefficient : std::span(coefficients).subspan(1))
+      value = fma(value, x, real(coefficient));
+    return value;
+  }
+
+  Reg clampedMagnitude(Reg x, double limit) const {
+    return op(Min, real(limit), writer.compute(Abs, {x}));
+  }
+  Reg withSignOf(Reg x, Reg magnitude) const {
+    return fromBits(op(Or, toBits(magnitude), op(And, toBits(x), toBits(real(-0.0)))));
+  }
+  Reg fromExponentField(Reg field) const {
+    return fromBits(op(ShiftLeft, field, integer(mantissaBits)));
+  }
+
+  Reg op(ScalarOp kind, Reg a, Reg b) const { return writer.compute(kind, {a, b}); }
+  Reg fma(Reg a, Reg b, Reg c) const { return writer.compute(Fma, {a, b, c}); }
+  Reg select(Reg condition, Reg a, Reg b) const {
+    return writer.compute(Select, {condition, a, b});
+  }
+  Reg real(double value) const { return writer.constant(value, DType::Float32); }
+  Reg integer(int value) const { return writer.constant(value, DType::Int32); }
+  Reg toBits(Reg x) const { return writer.bitcast(x, DType::Int32); }
+  Reg fromBits(Reg bits) const { return writer.bitcast(bits, DType::Float32); }
+
+  const Writer &writer;
+};
+
+/// ln(1 + x) = ln u + (x - (u - 1)) / u, where u is 1 + x as rounded.
+Reg logOnePlus(const Writer &writer, Reg x) {
+  auto op = [&](ScalarOp kind, Reg a, Reg b) { return writer.compute(kind, {a, b}); };
+  Reg one = writer.constant(1, x.dtype);
+  Reg u = op(Add, one, x);
+  Reg lost = op(Div, op(Sub, x, op(Sub, u, one)), u);
+  Reg logarithm = computeInline(writer, Log, {u}, x.dtype);
+  // At 0 and at infinity the correction is NaN.
+  Reg corrected = writer.compute(Select, {op(Eq, lost, lost), op(Add, logarithm, lost), logarithm});
+  return writer.compute(Select, {op(Eq, u, one), x, corrected});
+}
+
+} // namespace
+
+Reg computeInline(const Writer &writer, ScalarOp op, const std::vector<Reg> &operands,
+                  DType result) {
+  VectorMath math(writer);
+  Reg x = operands[0];
+  if (op == Copy || op == Bitcast || (op == Cast && x.dtype == result))
+    return writer.bitcast(x, result);
+  if (op == Cast) {
+    // As in PyTorch, 16-bit floats convert by way of float32.
+    if (isHalf(x.dtype) || isHalf(result))
+      x = x.dtype == DType::BFloat16 ? math.fromBFloat16(x) : writer.cast(x, DType::Float32);
+    return result == DType::BFloat16 ? math.toBFloat16(x) : writer.cast(x, result);
+  }
+  if (op == Log1p)
+    return logOnePlus(writer, x);
+  if (result != DType::Float32)
+    return writer.compute(op, operands);
+  switch (op) {
+  case Exp:
+    return math.exp(x);
+  case Log:
+    return math.log(x);
+  case Tanh:
+    return math.tanh(x);
+  case Erf:
+    return math.erf(x);
+  default:
+    return writer.compute(op, operands);
+  }
+}
+
+} // namespace fusejit::kernel

@@ -1,0 +1,36 @@
+#include "KernelCache.h"
+
+#include "fusejit/CodeGen/Schedule/Schedule.h"
+#include "fusejit/IR/Text.h"
+
+namespace fusejit {
+
+std::vector<std::shared_ptr<const CompiledKernel>>
+KernelCache::compile(std::span<const Graph *const> groups, const Assumptions &assumptions,
+                     Threads &threads) {
+  if (!jit)
+    jit.emplace(target);
+  // If compiling fails, these are the only owners, and their entries expire.
+  std::erase_if(kernels, [](const auto &entry) { return entry.second.expired(); });
+  std::vector<std::shared_ptr<const CompiledKernel>> result;
+  std::vector<std::pair<const Graph *, CompiledKernel *>> missing;
+  for (const Graph *group : groups) {
+    auto &cached = kernels[print(*group, {.anonymous = true})];
+    if (result.emplace_back(cached.lock()))
+      continue;
+    auto fresh = std::make_shared<CompiledKernel>();
+    missing.emplace_back(group, fresh.get());
+    cached = result.back() = fresh;
+  }
+  std::atomic<size_t> next = 0;
+  threads.run(threads.count(), [&](int) {
+    for (size_t i = next++; i < missing.size(); i = next++) {
+      kernel::Kernel code = kernel::schedule(*missing[i].first, target, assumptions);
+      *missing[i].second = {jit->compile(code), code.items, code.scratchBytes, code.work};
+      ++compiled;
+    }
+  });
+  return result;
+}
+
+} // namespace fusejit

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "fusejit/CodeGen/LLVM/Jit.h"
+#include "fusejit/Runtime/Compiler.h"
+
+#include <atomic>
+
+namespace fusejit {
+
+/// Compiles each distinct group once, for as long as some plan uses its kernel. One thread at a
+/// time may call compile().
+class KernelCache : public Compiler {
+public:
+  explicit KernelCache(const Target &target) : target(target) {}
+
+  std::vector<std::shared_ptr<const CompiledKernel>> compile(std::span<const Graph *const> groups,
+                                                             const Assumptions &assumptions,
+                                                             Threads &threads) override;
+  int64_t compiledCount() const { return compiled; }
+
+private:
+  Target target;
+  std::optional<Jit> jit;
+  /// By the group's anonymous text.
+  std::unordered_map<std::string, std::weak_ptr<const CompiledKernel>> kernels;
+  std::atomic<int64_t> compiled = 0;
+};
+
+} // namespace fusejit

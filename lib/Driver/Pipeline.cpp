@@ -1,0 +1,75 @@
+#include "fusejit/Driver/Pipeline.h"
+
+#include "fusejit/CodeGen/LLVM/Jit.h"
+#include "fusejit/CodeGen/Schedule/Schedule.h"
+#include "fusejit/IR/Primitives.h"
+#include "fusejit/IR/Text.h"
+#include "fusejit/IR/Verifier.h"
+#include "fusejit/Support/Check.h"
+
+namespace fusejit {
+
+std::span<const NamedPass> pipeline() {
+  static constexpr auto passes = std::to_array<NamedPass>({
+      {"simplify", simplifyAlgebra},
+      {"fold-constants", foldConstants},
+      {"pack-weights", packWeights},
+      // Folding and packing both leave work for it.
+      {"simplify", simplifyAlgebra},
+      {"cse", eliminateCommonSubexpressions},
+      {"dce", eliminateDeadCode},
+      {"materialize-outputs", materializeOutputs},
+      {"native-steps", selectNativeSteps},
+      {"choose-layouts", chooseLayouts},
+      {"fuse", fuse},
+  });
+  return passes;
+}
+
+void optimize(Graph &graph, const PassContext &context, bool verifyEach, std::string_view stop) {
+  std::span passes = pipeline();
+  while (!stop.empty() && !passes.empty() && passes.back().name != stop)
+    passes = passes.first(passes.size() - 1);
+  if (verifyEach)
+    withPlace("after specialize", [&] { verify(graph); });
+  for (const NamedPass &pass : passes) {
+    pass.run(graph, context);
+    if (verifyEach)
+      withPlace(fmt::format("after {}", pass.name), [&] { verify(graph); });
+  }
+}
+
+std::string printWithGuards(const Graph &graph, const Assumptions &assumptions) {
+  std::string text = print(graph);
+  for (const Guard &guard : assumptions.guards())
+    text += "# guard: " + guard.str() + "\n";
+  return text;
+}
+
+std::span<const std::string_view> codeFormats() {
+  static constexpr auto formats = std::to_array<std::string_view>({"kernel", "llvm", "asm"});
+  return formats;
+}
+
+std::string printKernels(const Graph &graph, const PassContext &context, std::string_view format) {
+  std::string text;
+  std::unordered_map<std::string, int> firstWith;
+  int number = 0;
+  for (const Node *node : graph.nodes()) {
+    if (!node->is(kinds::fusionGroup))
+      continue;
+    auto [first, isNew] = firstWith.emplace(print(node->subgraph(), {.anonymous = true}), number);
+    text += fmt::format("; {}_{}", node->kind(), number++);
+    if (!isNew) {
+      text += fmt::format(" shares the kernel of {}_{}\n", node->kind(), first->second);
+      continue;
+    }
+    kernel::Kernel code = kernel::schedule(node->subgraph(), context.target, context.assumptions);
+    text += "\n" + (format == "kernel" ? print(code)
+                    : format == "llvm" ? printLlvm(code, context.target)
+                                       : printAssembly(code, context.target));
+  }
+  return text;
+}
+
+} // namespace fusejit

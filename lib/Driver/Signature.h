@@ -1,0 +1,29 @@
+#pragma once
+
+#include "fusejit/IR/Program.h"
+#include "fusejit/Transforms/Specialize.h"
+
+namespace fusejit {
+
+/// A call's arguments, taken apart. Reading a call into a used signature allocates nothing.
+struct Signature {
+  /// What a plan must match exactly: structure, dtypes, ranks, contiguity, bools and strings.
+  std::vector<int64_t> form;
+  /// What a plan may treat as symbols: sizes, strides, ints and the bits of floats. Symbol n is
+  /// number n.
+  std::vector<int64_t> numbers;
+  /// The tensors' first elements.
+  std::vector<void *> addresses;
+
+  /// Each checks the arguments against the parameters, and fills in defaults.
+  void read(std::span<const Argument> parameters, std::span<const Datum> arguments);
+  void read(std::span<const Argument> parameters, std::span<const Tensor> arguments);
+
+  /// The arguments, with a symbol for each number that is `symbolic`.
+  std::vector<Pattern> patterns(const std::vector<bool> &symbolic) const;
+};
+
+/// The value that a result pattern stands for. It moves from `tensors`, in order.
+Datum instantiate(const Pattern &pattern, std::span<const int64_t> symbols, Tensor *&tensors);
+
+} // namespace fusejit

@@ -1,0 +1,79 @@
+#include "Families.h"
+
+#include <numbers>
+
+namespace fusejit {
+namespace {
+
+/// Applies `body` in the type that a floating-point tensor is computed in.
+Expr activate(Expr self, const std::function<Expr(Expr)> &body) {
+  requireFloat(self);
+  return cast(body(widen(self)), self.dtype());
+}
+
+Expr clampTo(Expr x, double low, double high) { return minimum(high, maximum(low, x)); }
+Expr logOnePlusExp(Expr x) { return map(ScalarOp::Log1p, {exp(x)}); }
+
+Expr gelu(Expr x, const std::string &approximate) {
+  using std::numbers::sqrt2;
+  if (approximate == "none")
+    return x * 0.5 * (1 + map(ScalarOp::Erf, {x * (1 / sqrt2)}));
+  if (approximate != "tanh")
+    fail("the approximation '{}' is neither 'none' nor 'tanh'", approximate);
+  Expr cubic = fma(x * x * x, literal(x, 0.044715), x);
+  return x * 0.5 * (1 + tanh(cubic * (sqrt2 * std::numbers::inv_sqrtpi)));
+}
+
+} // namespace
+
+void defineActivationOps(OpRegistry &ops) {
+  auto define = [&](std::string_view name, Expr (*body)(Expr)) {
+    ops.define(fmt::format("aten::{}(Tensor self) -> Tensor", name),
+               [body](Expr self) { return activate(self, body); });
+  };
+  define("silu", [](Expr x) { return x / (1 + exp(-x)); });
+  define("mish", [](Expr x) { return x * tanh(logOnePlusExp(x)); });
+  define("hardsigmoid", [](Expr x) { return clampTo(x + 3, 0, 6) / 6; });
+  define("hardswish", [](Expr x) { return x * clampTo(x + 3, 0, 6) / 6; });
+
+  ops.define("aten::relu(Tensor self) -> Tensor",
+             [](Expr self) { return cast(maximum(0, widen(self)), self.dtype()); });
+  ops.define("aten::relu6(Tensor self) -> Tensor",
+             [](Expr self) { return cast(clampTo(widen(self), 0, 6), self.dtype()); });
+  ops.define("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor",
+             [](Expr self, double low, double high) {
+               if (!isSigned(self.dtype()) && low < 0)
+                 fail("a negative limit does not fit {}", self.describe());
+               return cast(clampTo(widen(self), low, high), self.dtype());
+             });
+  ops.define("aten::gelu(Tensor self, *, str approximate='none') -> Tensor",
+             [](Expr self, const std::string &approximate) {
+               return activate(self, [&](Expr x) { return gelu(x, approximate); });
+             });
+  ops.define("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor",
+             [](Expr self, double slope) {
+               return activate(self, [&](Expr x) { return where(x > 0, x, x * slope); });
+             });
+  ops.define(
+      "aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor",
+      [](Expr self, double alpha, double scale, double inputScale) {
+        return activate(self, [&](Expr x) {
+          return where(x > 0, x * scale, map(ScalarOp::Expm1, {x * inputScale}) * (alpha * scale));
+        });
+      });
+  ops.define("aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor",
+             [](Expr self, double beta, double threshold) {
+               return activate(self, [&](Expr x) {
+                 return where(x * beta > threshold, x, logOnePlusExp(x * beta) / beta);
+               });
+             });
+  for (const char *name : {"dropout", "feature_dropout", "alpha_dropout"})
+    ops.define(fmt::format("aten::{}(Tensor(a) input, float p, bool train) -> Tensor(a)", name),
+               [](Expr input, double p, bool train) {
+                 if (train && p != 0)
+                   fail("the model was saved in training mode; call eval() before saving it");
+                 return input;
+               });
+}
+
+} // namespace fusejit

@@ -1,0 +1,21 @@
+fusejit_component(Ops
+  USES IR
+  SOURCES
+    Abstract.cpp
+    ActivationOps.cpp
+    Arithmetic.cpp
+    Builder.cpp
+    ContainerOps.cpp
+    CreationOps.cpp
+    ElementwiseOps.cpp
+    IndexingOps.cpp
+    MatmulOps.cpp
+    MetadataOps.cpp
+    NormalizationOps.cpp
+    ReductionOps.cpp
+    Registry.cpp
+    ScalarOps.cpp
+    Schema.cpp
+    ShapeOps.cpp
+    Views.cpp
+)

@@ -1,0 +1,149 @@
+// Factories, copies and conversions. Devices and memory formats do not change values, so the
+// definitions leave those arguments unread.
+
+#include "Families.h"
+
+#include <cmath>
+
+namespace fusejit {
+namespace {
+
+using MaybeDType = std::optional<DType>;
+
+constexpr std::string_view options =
+    "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None";
+constexpr std::string_view format = "MemoryFormat? memory_format=None";
+
+Expr full(const Indices &sizes, Expr value, DType dtype) {
+  return expand(checkedCast(value, dtype), sizes);
+}
+
+Expr arange(Expr start, Expr end, Expr step, MaybeDType dtype) {
+  Builder &builder = *start.builder;
+  Assumptions &assumptions = builder.assumptions;
+  auto first = indexOf(start);
+  auto last = indexOf(end);
+  auto stride = indexOf(step);
+  if (first && last && stride) {
+    Index count = -floorDivide(assumptions, *first - *last, *stride);
+    if (assumptions.less((*last - *first) * (assumptions.less(0, *stride) ? 1 : -1), 0))
+      fail("the bounds do not agree with the sign of the step");
+    Expr values = builder.index(*first + coordinatesOf({count})[0] * *stride, {count});
+    return cast(values, dtype.value_or(DType::Int64));
+  }
+  if (dtype && !isFloat(*dtype))
+    fail("an integer range with floating-point bounds is not supported");
+  auto number = [&](Expr x) { return FromAbstract<double>::convert(x, builder); };
+  double steps = (number(end) - number(start)) / number(step);
+  if (!(steps >= 0 && steps < 0x1p62))
+    fail("the bounds do not agree with the step");
+  Expr counter =
+      cast(positions(builder, {static_cast<int64_t>(std::ceil(steps))}, 0), DType::Float64);
+  return cast(number(start) + counter * number(step), dtype.value_or(DType::Float32));
+}
+
+void defineFills(OpRegistry &ops) {
+  for (auto entry : {std::pair("zeros", 0), std::pair("ones", 1), std::pair("empty", 0)}) {
+    auto fill = [value = entry.second](Builder &builder, const Indices &sizes, DType dtype) {
+      return full(sizes, builder.index(value), dtype);
+    };
+    ops.define(
+        fmt::format("aten::{}(int[] size, *, {}, {}) -> Tensor", entry.first, options, format),
+        [=](Builder &builder, const Indices &sizes, MaybeDType dtype) {
+          return fill(builder, sizes, dtype.value_or(DType::Float32));
+        });
+    ops.define(fmt::format("aten::{}_like(Tensor self, *, {}, {}) -> Tensor", entry.first, options,
+                           format),
+               [=](Expr self, MaybeDType dtype) {
+                 return fill(*self.builder, self.sizes(), dtype.value_or(self.dtype()));
+               });
+    ops.define(
+        fmt::format("aten::new_{}(Tensor self, int[] size, *, {}) -> Tensor", entry.first, options),
+        [=](Expr self, const Indices &sizes, MaybeDType dtype) {
+          return fill(*self.builder, sizes, dtype.value_or(self.dtype()));
+        });
+  }
+  ops.define(fmt::format("aten::full(int[] size, Scalar fill_value, *, {}) -> Tensor", options),
+             [](const Indices &sizes, Expr value, MaybeDType dtype) {
+               value.isNumber = true;
+               return full(sizes, value, dtype.value_or(resultType({&value, 1})));
+             });
+  ops.define(fmt::format("aten::full_like(Tensor self, Scalar fill_value, *, {}, {}) -> Tensor",
+                         options, format),
+             [](Expr self, Expr value, MaybeDType dtype) {
+               return full(self.sizes(), value, dtype.value_or(self.dtype()));
+             });
+  ops.define(
+      fmt::format("aten::new_full(Tensor self, int[] size, Scalar fill_value, *, {}) -> Tensor",
+                  options),
+      [](Expr self, const Indices &sizes, Expr value, MaybeDType dtype) {
+        return full(sizes, value, dtype.value_or(self.dtype()));
+      });
+  ops.define(fmt::format("aten::scalar_tensor(Scalar s, *, {}) -> Tensor", options),
+             [](Expr s, MaybeDType dtype) { return full({}, s, dtype.value_or(DType::Float32)); });
+  ops.define("aten::tensor(Scalar t, *, ScalarType? dtype=None, Device? device=None, "
+             "bool requires_grad=False) -> Tensor",
+             [](Expr t, MaybeDType dtype) { return cast(t, dtype.value_or(resultType({&t, 1}))); });
+  ops.define("aten::fill(Tensor self, Scalar value) -> Tensor",
+             [](Expr self, Expr value) { return full(self.sizes(), value, self.dtype()); });
+  ops.define("aten::zero(Tensor self) -> Tensor",
+             [](Expr self) { return expand(literal(self, 0), self.sizes()); });
+}
+
+void defineRanges(OpRegistry &ops) {
+  // Printed IR passes the options by position, where only their number tells the overloads apart.
+  ops.define("aten::arange(Scalar end) -> Tensor", [](Builder &builder, Expr end) {
+    return arange(builder.index(0), end, builder.index(1), std::nullopt);
+  });
+  ops.define(fmt::format("aten::arange(Scalar end, *, {}) -> Tensor", options),
+             [](Builder &builder, Expr end, MaybeDType dtype) {
+               return arange(builder.index(0), end, builder.index(1), dtype);
+             });
+  ops.define(fmt::format("aten::arange.start(Scalar start, Scalar end, *, {}) -> Tensor", options),
+             [](Builder &builder, Expr start, Expr end, MaybeDType dtype) {
+               return arange(start, end, builder.index(1), dtype);
+             });
+  ops.define(fmt::format("aten::arange.start_step(Scalar start, Scalar end, Scalar step, *, {}) "
+                         "-> Tensor",
+                         options),
+             [](Expr start, Expr end, Expr step, MaybeDType dtype) {
+               return arange(start, end, step, dtype);
+             });
+}
+
+void defineConversions(OpRegistry &ops) {
+  auto same = [](Expr self) { return self; };
+  auto toDType = [](Expr self, MaybeDType dtype) {
+    return cast(self, dtype.value_or(self.dtype()));
+  };
+  auto toOther = [](Expr self, Expr other) { return cast(self, other.dtype()); };
+  auto defineTo = [&](std::string_view arguments, auto body) {
+    ops.define(fmt::format("aten::to(Tensor(a) self, {}, bool non_blocking=False, bool copy=False, "
+                           "{}) -> Tensor(a)",
+                           arguments, format),
+               body);
+  };
+  defineTo("ScalarType? dtype=None", toDType);
+  defineTo("Tensor other", toOther);
+  defineTo("Device? device, ScalarType? dtype=None",
+           [=](Expr self, const Abstract &, MaybeDType dtype) { return toDType(self, dtype); });
+  defineTo(options, toDType);
+  ops.define("aten::type_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
+  ops.define(fmt::format("aten::clone(Tensor self, *, {}) -> Tensor", format), same);
+  ops.define(fmt::format("aten::contiguous(Tensor(a) self, *, {}) -> Tensor(a)", format), same);
+  for (const char *name : {"detach", "alias", "cpu", "lift_fresh"})
+    ops.define(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name), same);
+  ops.define(
+      "aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor",
+      [](Expr self, Expr source) { return expand(cast(source, self.dtype()), self.sizes()); });
+}
+
+} // namespace
+
+void defineCreationOps(OpRegistry &ops) {
+  defineFills(ops);
+  defineRanges(ops);
+  defineConversions(ops);
+}
+
+} // namespace fusejit

@@ -1,0 +1,235 @@
+// Arithmetic, comparisons and logic, with PyTorch's broadcasting and promotion.
+
+#include "Families.h"
+
+#include <limits>
+
+namespace fusejit {
+namespace {
+
+using Unary = std::function<Expr(Expr)>;
+using Binary = std::function<Expr(Expr, Expr)>;
+
+Unary unary(ScalarOp op) {
+  return [op](Expr x) { return map(op, {x}); };
+}
+
+Binary binary(ScalarOp op) {
+  return [op](Expr a, Expr b) { return map(op, {a, b}); };
+}
+
+Expr promoted(Expr a, Expr b, const Binary &body) {
+  DType dtype = resultType(pair(a, b));
+  return cast(body(operandAs(a, dtype), operandAs(b, dtype)), dtype);
+}
+
+/// PyTorch does not round a lone multiplier or divisor to 16 bits.
+Expr scaled(Expr a, Expr b, DType dtype, const Binary &body) {
+  Expr factor = product(b.sizes()) == 1 ? cast(b, computeType(dtype)) : operandAs(b, dtype);
+  return cast(body(operandAs(a, dtype), factor), dtype);
+}
+
+Expr multiply(Expr a, Expr b) {
+  DType dtype = resultType(pair(a, b));
+  return scaled(a, b, dtype, binary(dtype == DType::Bool ? ScalarOp::And : ScalarOp::Mul));
+}
+
+Expr addScaled(Expr a, Expr b, Expr alpha, bool subtract) {
+  DType dtype = resultType(pair(a, b));
+  if (subtract && (a.dtype() == DType::Bool || b.dtype() == DType::Bool))
+    fail("bool tensors cannot be subtracted");
+  if (!isFloat(dtype) && isFloat(alpha.dtype()))
+    fail("alpha must be an integer for {} tensors", toString(dtype));
+  auto scale = scalarOf(alpha.value);
+  return promoted(a, b, [&](Expr x, Expr y) {
+    if (dtype == DType::Bool)
+      return x | (y & cast(alpha, dtype));
+    if (scale && scale->toFloat() == 1)
+      return subtract ? x - y : x + y;
+    Expr factor = subtract ? -operandAs(alpha, dtype) : operandAs(alpha, dtype);
+    return isFloat(dtype) ? fma(y, factor, x) : x + y * factor;
+  });
+}
+
+/// Where a truncating division rounded up: it left a remainder, of a sign unlike the divisor's.
+Expr roundedUp(Expr rest, Expr divisor) {
+  return notEqual(rest, 0) & notEqual(rest < 0, divisor < 0);
+}
+
+Expr floorQuotient(Expr a, Expr b) {
+  auto left = a.rank() == 0 && a.dtype() == DType::Int64 ? indexOf(a) : std::nullopt;
+  auto right = b.rank() == 0 ? indexOf(b) : std::nullopt;
+  if (left && right)
+    return a.builder->index(floorDivide(a.assumptions(), *left, *right));
+  Expr rest = map(ScalarOp::Rem, {a, b});
+  Expr correction = cast(roundedUp(rest, b), a.dtype());
+  if (!isFloat(a.dtype()))
+    return a / b - correction;
+  // floor(a / b) can be one too high, where the quotient rounds up to a whole number.
+  Expr exact = (a - rest) / b - correction;
+  Expr whole = map(ScalarOp::Floor, {exact});
+  whole = where(exact - whole > 0.5, whole + 1, whole);
+  Expr ratio = a / b;
+  Expr zero = where((ratio < 0) | (1 / ratio < 0), -0.0, literal(a, 0));
+  return where(equal(b, 0), ratio, where(equal(exact, 0), zero, whole));
+}
+
+Expr truncatedQuotient(Expr a, Expr b) {
+  auto left = a.rank() == 0 ? indexOf(a) : std::nullopt;
+  auto right = b.rank() == 0 ? indexOf(b) : std::nullopt;
+  if (left && right && provablyNonNegative(*left) && provablyNonNegative(*right))
+    return floorQuotient(a, b);
+  return isFloat(a.dtype()) ? map(ScalarOp::Trunc, {a / b}) : a / b;
+}
+
+Expr divide(Expr a, Expr b, const std::optional<std::string> &mode) {
+  DType dtype = resultType(pair(a, b));
+  if (!mode)
+    return scaled(a, b, floatType(dtype), binary(ScalarOp::Div));
+  if (*mode != "floor" && *mode != "trunc")
+    fail("the rounding mode '{}' is neither 'floor' nor 'trunc'", *mode);
+  return scaled(a, b, dtype, *mode == "floor" ? floorQuotient : truncatedQuotient);
+}
+
+Expr remainder(Expr a, Expr b) {
+  Expr rest = map(ScalarOp::Rem, {a, b});
+  return where(roundedUp(rest, b), rest + b, rest);
+}
+
+Expr clamp(Expr self, std::optional<Expr> low, std::optional<Expr> high) {
+  if (!low && !high)
+    fail("at least one of 'min' and 'max' must be given");
+  DType dtype = resultType(std::array{self, low.value_or(self), high.value_or(self)});
+  Expr result = operandAs(self, dtype);
+  // Min and Max give their second operand on a tie, which keeps the sign of a zero in `self`.
+  if (low)
+    result = maximum(widen(checkedCast(*low, dtype)), result);
+  if (high)
+    result = minimum(widen(checkedCast(*high, dtype)), result);
+  return cast(result, dtype);
+}
+
+void defineUnary(OpRegistry &ops) {
+  using enum ScalarOp;
+  auto define = [&](std::string_view name, Unary body) {
+    ops.define(fmt::format("aten::{}(Tensor self) -> Tensor", name),
+               [body = std::move(body)](Expr self) { return body(self); });
+  };
+  auto defineFloat = [&](std::string_view name, const Unary &body) {
+    define(name, [body](Expr x) {
+      DType dtype = floatType(x.dtype());
+      return cast(body(operandAs(x, dtype)), dtype);
+    });
+  };
+  for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos})
+    defineFloat(info(op).name, unary(op));
+  defineFloat("rsqrt", [](Expr x) { return 1 / sqrt(x); });
+  defineFloat("reciprocal", [](Expr x) { return 1 / x; });
+  defineFloat("sigmoid", [](Expr x) { return 1 / (1 + exp(-x)); });
+  for (ScalarOp op : {Neg, Abs})
+    define(info(op).name, [op](Expr x) { return cast(map(op, {widen(x)}), x.dtype()); });
+  for (ScalarOp op : {Floor, Ceil, Round, Trunc})
+    define(info(op).name,
+           [op](Expr x) { return isFloat(x.dtype()) ? cast(map(op, {widen(x)}), x.dtype()) : x; });
+  define("square", [](Expr x) {
+    return x.dtype() == DType::Bool ? cast(x, DType::Int64) : promoted(x, x, binary(Mul));
+  });
+  define("sign", [](Expr x) {
+    Expr wide = widen(x);
+    return cast(cast(wide > 0, DType::Int32) - cast(wide < 0, DType::Int32), x.dtype());
+  });
+  define("isnan", [](Expr x) { return isNan(widen(x)); });
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  auto magnitude = [](Expr x) { return abs(operandAs(x, floatType(x.dtype()))); };
+  define("isinf", [=](Expr x) { return equal(magnitude(x), infinity); });
+  define("isfinite", [=](Expr x) { return magnitude(x) < infinity; });
+  define("logical_not", [](Expr x) { return ~cast(x, DType::Bool); });
+  define("bitwise_not", unary(Not));
+  define("__invert__", unary(Not));
+}
+
+void defineBinary(OpRegistry &ops) {
+  using enum ScalarOp;
+  auto define = [&](std::string_view name, Binary body) {
+    ops.define(fmt::format("aten::{}(Tensor self, Tensor other) -> Tensor", name),
+               [body = std::move(body)](Expr self, Expr other) { return body(self, other); });
+  };
+  auto definePromoted = [&](std::string_view name, const Binary &body) {
+    define(name, [body](Expr a, Expr b) { return promoted(a, b, body); });
+  };
+  auto defineComparison = [&](std::string_view name, ScalarOp op, bool swapped) {
+    define(name, [=](Expr a, Expr b) {
+      DType dtype = resultType(pair(a, b));
+      return map(op, {operandAs(swapped ? b : a, dtype), operandAs(swapped ? a : b, dtype)});
+    });
+  };
+  ops.define(
+      "aten::add(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
+      [](Expr self, Expr other, Expr alpha) { return addScaled(self, other, alpha, false); });
+  ops.define("aten::sub(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
+             [](Expr self, Expr other, Expr alpha) { return addScaled(self, other, alpha, true); });
+  ops.define("aten::rsub(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
+             [](Expr self, Expr other, Expr alpha) { return addScaled(other, self, alpha, true); });
+  ops.define("aten::div(Tensor self, Tensor other, *, str? rounding_mode=None) -> Tensor",
+             [](Expr self, Expr other, const std::optional<std::string> &mode) {
+               return divide(self, other, mode);
+             });
+  ops.define("aten::pow(Tensor self, Tensor exponent) -> Tensor",
+             [](Expr self, Expr exponent) { return promoted(self, exponent, power); });
+  define("mul", multiply);
+  define("true_divide", [](Expr a, Expr b) { return divide(a, b, std::nullopt); });
+  define("floor_divide", [](Expr a, Expr b) { return divide(a, b, "floor"); });
+  definePromoted("remainder", remainder);
+  definePromoted("fmod", binary(Rem));
+  for (ScalarOp op : {Min, Max}) {
+    definePromoted(info(op).name, binary(op));
+    definePromoted(op == Min ? "minimum" : "maximum", binary(op));
+  }
+  for (ScalarOp op : {And, Or, Xor}) {
+    definePromoted(fmt::format("bitwise_{}", info(op).name), binary(op));
+    definePromoted(fmt::format("__{}__", info(op).name), binary(op));
+    define(fmt::format("logical_{}", info(op).name),
+           [op](Expr a, Expr b) { return map(op, {cast(a, DType::Bool), cast(b, DType::Bool)}); });
+  }
+  for (ScalarOp op : {Eq, Ne, Lt, Le})
+    defineComparison(info(op).name, op, false);
+  defineComparison("gt", Lt, true);
+  defineComparison("ge", Le, true);
+}
+
+Expr condition(Expr mask) {
+  if (mask.dtype() != DType::Bool)
+    fail("expected a bool mask, but got {}", mask.describe());
+  return mask;
+}
+
+void defineSelections(OpRegistry &ops) {
+  using Bound = std::optional<Expr>;
+  for (const char *name : {"clamp", "clip"})
+    ops.define(
+        fmt::format("aten::{}(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor", name),
+        [](Expr self, Bound low, Bound high) { return clamp(self, low, high); });
+  ops.define("aten::clamp_min(Tensor self, Scalar min) -> Tensor",
+             [](Expr self, Expr low) { return clamp(self, low, std::nullopt); });
+  ops.define("aten::clamp_max(Tensor self, Scalar max) -> Tensor",
+             [](Expr self, Expr high) { return clamp(self, std::nullopt, high); });
+  ops.define("aten::where(Tensor condition, Tensor self, Tensor other) -> Tensor",
+             [](Expr mask, Expr self, Expr other) {
+               DType dtype = resultType(pair(self, other));
+               return where(condition(mask), cast(self, dtype), cast(other, dtype));
+             });
+  ops.define("aten::masked_fill(Tensor self, Tensor mask, Scalar value) -> Tensor",
+             [](Expr self, Expr mask, Expr value) {
+               return where(condition(mask), checkedCast(value, self.dtype()), self);
+             });
+}
+
+} // namespace
+
+void defineElementwiseOps(OpRegistry &ops) {
+  defineUnary(ops);
+  defineBinary(ops);
+  defineSelections(ops);
+}
+
+} // namespace fusejit

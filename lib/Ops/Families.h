@@ -1,0 +1,35 @@
+#pragma once
+
+#include "fusejit/Ops/Arithmetic.h"
+#include "fusejit/Ops/Registry.h"
+#include "fusejit/Ops/Views.h"
+#include "fusejit/Support/Check.h"
+
+// Each family of ops lives in the file of its name.
+
+namespace fusejit {
+
+void defineScalarOps(OpRegistry &ops);
+void defineContainerOps(OpRegistry &ops);
+void defineMetadataOps(OpRegistry &ops);
+void defineElementwiseOps(OpRegistry &ops);
+void defineActivationOps(OpRegistry &ops);
+void defineShapeOps(OpRegistry &ops);
+void defineIndexingOps(OpRegistry &ops);
+void defineCreationOps(OpRegistry &ops);
+void defineReductionOps(OpRegistry &ops);
+void defineNormalizationOps(OpRegistry &ops);
+void defineMatmulOps(OpRegistry &ops);
+
+/// Where a Python slice starts, and how many items it has.
+struct SliceRange {
+  Index start, length;
+};
+SliceRange resolveSlice(Assumptions &assumptions, const Index &size, std::optional<Index> start,
+                        std::optional<Index> end, int64_t step);
+/// Turns a possibly negative subscript into a position, or raises if it is out of range.
+Index wrapSubscript(Assumptions &assumptions, const Index &subscript, const Index &size);
+/// Python's // for a divisor of either sign.
+Index floorDivide(Assumptions &assumptions, const Index &a, const Index &b);
+
+} // namespace fusejit

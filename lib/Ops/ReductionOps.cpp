@@ -1,0 +1,206 @@
+#include "Families.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace fusejit {
+namespace {
+
+using MaybeDims = std::optional<std::vector<int64_t>>;
+using MaybeDType = std::optional<DType>;
+
+/// The dimensions that an op reduces, and whether its result keeps them.
+class Axes {
+public:
+  /// No dimensions means all of them.
+  explicit Axes(Expr self, const MaybeDims &given = {}, bool keep = false) : keep(keep) {
+    dims.resize(self.rank());
+    std::iota(dims.begin(), dims.end(), 0);
+    if (given && !given->empty())
+      dims = wrapDims(*given, self.rank());
+    for (size_t dim : dims)
+      count = count * self.size(dim);
+  }
+
+  Expr over(ScalarOp combiner, Expr x) const { return reduce(combiner, x, dims); }
+  Expr mean(Expr x) const { return over(ScalarOp::Add, x) / sizeLiteral(x, count); }
+  Expr extremum(ScalarOp combiner, Expr x) const {
+    if (x.assumptions().equal(count, 0))
+      fail("cannot take the {} over an empty dimension of {}", info(combiner).name, x.describe());
+    return over(combiner, widen(x));
+  }
+  Expr finish(Expr result, DType dtype) const {
+    return cast(keep ? result : squeeze(result, dims), dtype);
+  }
+
+  std::vector<size_t> dims;
+  Index count = 1;
+
+private:
+  bool keep;
+};
+
+/// Sums and products of integers are int64 unless a dtype is asked for.
+DType totalType(Expr self, MaybeDType dtype) {
+  return dtype.value_or(isFloat(self.dtype()) ? self.dtype() : DType::Int64);
+}
+
+ScalarOp totalCombiner(ScalarOp op, DType dtype) {
+  if (dtype != DType::Bool)
+    return op;
+  return op == ScalarOp::Add ? ScalarOp::Or : ScalarOp::And;
+}
+
+Expr total(ScalarOp op, Expr self, const Axes &axes, MaybeDType asked) {
+  DType dtype = totalType(self, asked);
+  return axes.finish(axes.over(totalCombiner(op, dtype), operandAs(self, dtype)), dtype);
+}
+
+Expr mean(Expr self, const Axes &axes, MaybeDType asked) {
+  Expr x = cast(self, asked.value_or(self.dtype()));
+  requireFloat(x);
+  return axes.finish(axes.mean(widen(x)), x.dtype());
+}
+
+/// Centres first, so that a large mean does not cancel the digits of a small spread.
+Expr variance(Expr self, const Axes &axes, double correction, bool root) {
+  requireFloat(self);
+  Expr centred = widen(self) - axes.mean(widen(self));
+  Expr freedom = maximum(0, sizeLiteral(centred, axes.count) - correction);
+  Expr result = axes.over(ScalarOp::Add, centred * centred) / freedom;
+  return axes.finish(root ? sqrt(result) : result, self.dtype());
+}
+
+/// The first row-major position that holds the extremum, where NaN beats every number.
+Expr extremePosition(ScalarOp combiner, Expr self, const Axes &axes) {
+  Indices sizes(self.rank(), 1);
+  for (size_t dim : axes.dims)
+    sizes[dim] = self.size(dim);
+  Builder &builder = *self.builder;
+  Expr position = builder.index(linearize(coordinatesOf(sizes), contiguousStrides(sizes)), sizes);
+  Expr x = widen(self);
+  Expr found = equal(x, axes.extremum(combiner, self));
+  if (isFloat(x.dtype()))
+    found = found | isNan(x);
+  return axes.finish(axes.over(ScalarOp::Min, where(found, position, builder.index(axes.count))),
+                     DType::Int64);
+}
+
+Expr vectorNorm(Expr self, double order, const Axes &axes, MaybeDType asked) {
+  requireFloat(self);
+  DType dtype = asked.value_or(self.dtype());
+  Expr x = operandAs(self, dtype);
+  if (std::isinf(order))
+    return axes.finish(axes.extremum(order > 0 ? ScalarOp::Max : ScalarOp::Min, abs(x)), dtype);
+  if (order == 0)
+    return axes.finish(axes.over(ScalarOp::Add, cast(notEqual(x, 0), x.dtype())), dtype);
+  Expr sum = axes.over(ScalarOp::Add, power(order == 2 ? x : abs(x), literal(x, order)));
+  return axes.finish(power(sum, literal(x, 1 / order)), dtype);
+}
+
+void defineTotals(OpRegistry &ops) {
+  auto define = [&](std::string_view name, auto body) {
+    ops.define(fmt::format("aten::{}(Tensor self, int[1]? dim, bool keepdim=False, *, "
+                           "ScalarType? dtype=None) -> Tensor",
+                           name),
+               [=](Expr self, const MaybeDims &dims, bool keep, MaybeDType dtype) {
+                 return body(self, Axes(self, dims, keep), dtype);
+               });
+    ops.define(fmt::format("aten::{}(Tensor self, *, ScalarType? dtype=None) -> Tensor", name),
+               [=](Expr self, MaybeDType dtype) { return body(self, Axes(self), dtype); });
+  };
+  define("sum", std::bind_front(total, ScalarOp::Add));
+  define("prod", std::bind_front(total, ScalarOp::Mul));
+  define("mean", mean);
+  for (ScalarOp op : {ScalarOp::Add, ScalarOp::Mul})
+    ops.define(fmt::format("aten::{}(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
+                           op == ScalarOp::Add ? "cumsum" : "cumprod"),
+               [op](Expr self, int64_t dim, MaybeDType asked) {
+                 DType dtype = totalType(self, asked);
+                 size_t at = wrapDim(dim, self.rank());
+                 // PyTorch keeps the running total of float32 in float64.
+                 Expr x = cast(operandAs(self, dtype),
+                               dtype == DType::Float32 ? DType::Float64 : computeType(dtype));
+                 return cast(self.rank() == 0 ? x : scan(totalCombiner(op, dtype), x, at), dtype);
+               });
+  for (ScalarOp op : {ScalarOp::Or, ScalarOp::And})
+    ops.define(fmt::format("aten::{}(Tensor self, int[1]? dim=None, bool keepdim=False) -> Tensor",
+                           op == ScalarOp::Or ? "any" : "all"),
+               [op](Expr self, const MaybeDims &dims, bool keep) {
+                 Axes axes(self, dims, keep);
+                 if (dims && dims->empty())
+                   axes.dims.clear();
+                 return axes.finish(axes.over(op, cast(self, DType::Bool)),
+                                    self.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool);
+               });
+}
+
+void defineExtrema(OpRegistry &ops) {
+  for (ScalarOp op : {ScalarOp::Min, ScalarOp::Max}) {
+    std::string_view name = info(op).name;
+    auto value = [op](Expr self, const MaybeDims &dims, bool keep) {
+      Axes axes(self, dims, keep);
+      return axes.finish(axes.extremum(op, self), self.dtype());
+    };
+    auto position = [op](Expr self, const MaybeDims &dims, bool keep) {
+      return extremePosition(op, self, Axes(self, dims, keep));
+    };
+    ops.define(
+        fmt::format("aten::a{}(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", name),
+        value);
+    ops.define(
+        fmt::format("aten::arg{}(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", name),
+        position);
+    ops.define(fmt::format("aten::{}(Tensor self) -> Tensor", name),
+               [=](Expr self) { return value(self, {}, false); });
+    ops.define(fmt::format("aten::{}.dim(Tensor self, int dim, bool keepdim=False) "
+                           "-> (Tensor, Tensor)",
+                           name),
+               [=](Expr self, const MaybeDims &dims, bool keep) {
+                 return Abstract::container(Type::Kind::Tuple,
+                                            {value(self, dims, keep), position(self, dims, keep)});
+               });
+  }
+}
+
+void defineSpreads(OpRegistry &ops) {
+  for (bool root : {false, true}) {
+    const char *name = root ? "std" : "var";
+    ops.define(
+        fmt::format("aten::{}(Tensor self, bool unbiased=True) -> Tensor", name),
+        [root](Expr self, bool unbiased) { return variance(self, Axes(self), unbiased, root); });
+    auto along = [root](Expr self, const MaybeDims &dims, std::optional<double> correction,
+                        bool keep) {
+      return variance(self, Axes(self, dims, keep), correction.value_or(1), root);
+    };
+    ops.define(fmt::format("aten::{}.dim(Tensor self, int[1]? dim, bool unbiased=True, "
+                           "bool keepdim=False) -> Tensor",
+                           name),
+               along);
+    ops.define(fmt::format("aten::{}.correction(Tensor self, int[1]? dim=None, *, "
+                           "Scalar? correction=None, bool keepdim=False) -> Tensor",
+                           name),
+               along);
+  }
+  auto norm = [](Expr self, std::optional<double> order, const MaybeDims &dims, bool keep,
+                 MaybeDType dtype) {
+    return vectorNorm(self, order.value_or(2), Axes(self, dims, keep), dtype);
+  };
+  ops.define("aten::linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, "
+             "bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+             norm);
+  ops.define("aten::norm(Tensor self, Scalar? p=2, int[1] dim=[], bool keepdim=False, *, "
+             "ScalarType? dtype=None) -> Tensor",
+             norm);
+}
+
+} // namespace
+
+void defineReductionOps(OpRegistry &ops) {
+  defineTotals(ops);
+  defineExtrema(ops);
+  defineSpreads(ops);
+}
+
+} // namespace fusejit

@@ -1,0 +1,158 @@
+// Python's numbers, booleans and strings. They are known while specialising, so all of these fold.
+
+#include "Families.h"
+
+#include <cmath>
+
+namespace fusejit {
+namespace {
+
+/// `onInts` and `onFloats` define one operator for both kinds of number.
+template <typename OnInts, typename OnFloats>
+void defineNumeric(OpRegistry &ops, std::string_view name, std::string_view result, OnInts onInts,
+                   OnFloats onFloats) {
+  ops.define(fmt::format("aten::{}.int(int a, int b) -> {}", name, result),
+             [onInts](Builder &builder, const Index &a, const Index &b) {
+               return onInts(builder.assumptions, a, b);
+             });
+  ops.define(fmt::format("aten::{}.float(float a, float b) -> {}", name, result),
+             [onFloats](double a, double b) { return onFloats(a, b); });
+}
+
+double nonZero(double divisor) {
+  if (divisor == 0)
+    fail("division by zero");
+  return divisor;
+}
+
+Index truncate(double value) {
+  if (!(std::abs(value) < 0x1p63))
+    fail("{} cannot be converted to an int", value);
+  return static_cast<int64_t>(value);
+}
+
+bool isSame(const Abstract &a, const Abstract &b) {
+  if (a.index() != b.index())
+    return false;
+  if (a.is<TensorObject>())
+    return a.get<TensorObject>().isSameObject(b.get<TensorObject>());
+  if (a.is<Container>())
+    return a.get<Container>().items == b.get<Container>().items;
+  if (!a.is<None>() && !a.is<bool>())
+    fail("'is' on two {} values is not supported", a.describe());
+  return a.is<None>() || a.get<bool>() == b.get<bool>();
+}
+
+void defineArithmetic(OpRegistry &ops) {
+  using A = Assumptions &;
+  using I = const Index &;
+  defineNumeric(ops, "add", "Scalar", [](A, I a, I b) { return a + b; }, std::plus());
+  defineNumeric(ops, "sub", "Scalar", [](A, I a, I b) { return a - b; }, std::minus());
+  defineNumeric(ops, "mul", "Scalar", [](A, I a, I b) { return a * b; }, std::multiplies());
+  defineNumeric(ops, "floordiv", "Scalar", floorDivide,
+                [](double a, double b) { return std::floor(a / nonZero(b)); });
+  defineNumeric(
+      ops, "remainder", "Scalar",
+      [](A known, I a, I b) {
+        return known.less(0, b) ? mod(a, b) : a - floorDivide(known, a, b) * b;
+      },
+      [](double a, double b) { return std::fmod(b + std::fmod(a, nonZero(b)), b); });
+  ops.define("aten::div(float a, float b) -> float", [](double a, double b) { return a / b; });
+  ops.define("aten::pow(float a, float b) -> float",
+             [](double a, double b) { return std::pow(a, b); });
+  ops.define("aten::sqrt(float a) -> float", [](double a) { return std::sqrt(a); });
+  ops.define("aten::neg(int a) -> int", [](I a) { return -a; });
+  ops.define("aten::neg(float a) -> float", [](double a) { return -a; });
+  ops.define("prim::min(int a, int b) -> int", [](I a, I b) { return min(a, b); });
+  ops.define("prim::max(int a, int b) -> int", [](I a, I b) { return max(a, b); });
+
+  defineNumeric(ops, "eq", "bool", [](A s, I a, I b) { return s.equal(a, b); }, std::equal_to());
+  defineNumeric(
+      ops, "ne", "bool", [](A s, I a, I b) { return !s.equal(a, b); }, std::not_equal_to());
+  defineNumeric(ops, "lt", "bool", [](A s, I a, I b) { return s.less(a, b); }, std::less());
+  defineNumeric(ops, "gt", "bool", [](A s, I a, I b) { return s.less(b, a); }, std::greater());
+  defineNumeric(
+      ops, "le", "bool", [](A s, I a, I b) { return s.lessEqual(a, b); }, std::less_equal());
+  defineNumeric(
+      ops, "ge", "bool", [](A s, I a, I b) { return s.lessEqual(b, a); }, std::greater_equal());
+}
+
+void defineLogic(OpRegistry &ops) {
+  using S = const std::string &;
+  ops.define("aten::__is__(t a, t b) -> bool",
+             [](const Abstract &a, const Abstract &b) { return isSame(a, b); });
+  ops.define("aten::__isnot__(t a, t b) -> bool",
+             [](const Abstract &a, const Abstract &b) { return !isSame(a, b); });
+  ops.define("aten::__not__(bool a) -> bool", [](bool a) { return !a; });
+  ops.define("aten::__and__(bool a, bool b) -> bool", [](bool a, bool b) { return a && b; });
+  ops.define("aten::__or__(bool a, bool b) -> bool", [](bool a, bool b) { return a || b; });
+  ops.define("aten::eq(bool a, bool b) -> bool", [](bool a, bool b) { return a == b; });
+  ops.define("aten::ne(bool a, bool b) -> bool", [](bool a, bool b) { return a != b; });
+  ops.define("aten::eq(str a, str b) -> bool", [](S a, S b) { return a == b; });
+  ops.define("aten::ne(str a, str b) -> bool", [](S a, S b) { return a != b; });
+}
+
+void defineConversions(OpRegistry &ops) {
+  ops.define("aten::Int(int a) -> int", [](const Index &a) { return a; });
+  ops.define("aten::Int(Scalar a) -> int", [](double a) { return truncate(a); });
+  for (const char *name : {"Int", "IntImplicit"})
+    ops.define(fmt::format("aten::{}(Tensor a) -> int", name), [](Builder &builder, Expr a) {
+      auto value = a.rank() == 0 ? indexOf(a) : std::nullopt;
+      return value ? *value : truncate(FromAbstract<double>::convert(a, builder));
+    });
+  for (const char *name : {"ScalarImplicit", "item"})
+    ops.define(fmt::format("aten::{}(Tensor a) -> Scalar", name),
+               [](Builder &builder, Expr a) -> Abstract {
+                 if (a.rank() == 0 && isInteger(a.dtype()) && indexOf(a))
+                   return *indexOf(a);
+                 double value = FromAbstract<double>::convert(a, builder);
+                 return a.dtype() == DType::Bool ? Abstract(value != 0) : Abstract(value);
+               });
+  for (const char *name : {"Float", "FloatImplicit"})
+    ops.define(fmt::format("aten::{}(Scalar a) -> float", name), [](double a) { return a; });
+  ops.define("aten::Bool(int a) -> bool",
+             [](Builder &builder, const Index &a) { return !builder.assumptions.equal(a, 0); });
+  ops.define("aten::Bool(Scalar a) -> bool", [](double a) { return a != 0; });
+  ops.define("prim::NumToTensor(Scalar a) -> Tensor", [](Expr a) { return a; });
+}
+
+void defineStrings(OpRegistry &ops) {
+  ops.define("aten::add(str a, str b) -> str",
+             [](const std::string &a, const std::string &b) { return a + b; });
+  ops.define("aten::str(t a) -> str",
+             [](Builder &builder, const Abstract &a) { return a.text(builder.assumptions); });
+  ops.define("aten::format(str self, ...) -> str",
+             [](Builder &builder, std::string self, const std::vector<Abstract> &values) {
+               size_t position = 0;
+               for (const Abstract &value : values) {
+                 position = self.find("{}", position);
+                 if (position == std::string::npos)
+                   break;
+                 std::string text = value.text(builder.assumptions);
+                 self.replace(position, 2, text);
+                 position += text.size();
+               }
+               return self;
+             });
+  // The library never prints.
+  ops.define("aten::warn(str message, int stacklevel=2) -> ()", [] { return None(); });
+}
+
+} // namespace
+
+Index floorDivide(Assumptions &assumptions, const Index &a, const Index &b) {
+  if (assumptions.less(0, b))
+    return floorDiv(a, b);
+  if (assumptions.equal(b, 0))
+    raiseFailure(ScalarOp::Div, 0, 0);
+  return floorDiv(-a, -b);
+}
+
+void defineScalarOps(OpRegistry &ops) {
+  defineArithmetic(ops);
+  defineLogic(ops);
+  defineConversions(ops);
+  defineStrings(ops);
+}
+
+} // namespace fusejit

@@ -1,0 +1,116 @@
+#include "fusejit/Runtime/Frame.h"
+
+#include "fusejit/IR/Evaluator.h"
+
+#include <algorithm>
+
+namespace fusejit {
+namespace {
+
+using Home = Slot::Home;
+
+constexpr int64_t alignment = 64;
+/// About three microseconds of work. Handing a task to another thread takes one.
+constexpr int64_t workPerTask = 400'000;
+
+/// Index arithmetic reports an overflow, and allocates nothing for constants.
+int64_t aligned(int64_t bytes) { return (ceilDiv(bytes, alignment) * alignment).constant(); }
+
+} // namespace
+
+void Frame::bind(const Plan &plan, std::span<const int64_t> values) {
+  bound = &plan;
+  symbols.assign(values.begin(), values.end());
+  views.clear();
+  for (const Slot &slot : plan.slots)
+    views.push_back(
+        {nullptr, slot.dtype, evaluate(slot.sizes, symbols), evaluate(slot.strides, symbols)});
+  launches.clear();
+  scratchBytes = alignment;
+  for (const PlanStep &step : plan.steps) {
+    Launch &shape = launches.emplace_back(Launch{0, 1});
+    auto written = std::span(step.slots).subspan(step.inputCount);
+    if (std::ranges::all_of(written, [&](uint32_t slot) { return views[slot].numel() == 0; }))
+      continue;
+    shape.items = step.kernel ? step.kernel->items.evaluate(symbols) : 1;
+    if (!step.kernel)
+      continue;
+    int64_t worthwhile = std::min(shape.items, step.kernel->work.evaluate(symbols) / workPerTask);
+    shape.tasks = static_cast<int>(std::clamp<int64_t>(worthwhile, 1, threads.count()));
+    scratchBytes = std::max(scratchBytes, aligned(step.kernel->scratchBytes.evaluate(symbols)));
+    buffers.resize(std::max(buffers.size(), step.slots.size()));
+  }
+  statuses.resize(threads.count());
+  placeSlots();
+}
+
+void Frame::placeSlots() {
+  const std::vector<Slot> &slots = bound->slots;
+  // Each block's size goes after its offset, and a running sum then makes it the next one's.
+  blockOffsets.assign(bound->blocks + 1, 0);
+  blockOffsets[0] = (Index(scratchBytes) * threads.count()).constant();
+  for (const PlanStep &step : bound->steps)
+    for (uint32_t slot : std::span(step.slots).subspan(step.inputCount))
+      if (slots[slot].home == Home::Arena) {
+        int64_t &size = blockOffsets[slots[slot].which + 1];
+        size = std::max(size, aligned(checkedByteSize(views[slot].dtype, views[slot].sizes)));
+      }
+  for (size_t block = 1; block < blockOffsets.size(); ++block)
+    blockOffsets[block] = (Index(blockOffsets[block]) + blockOffsets[block - 1]).constant();
+  if (blockOffsets.back() > arenaBytes()) {
+    arena = {};
+    arena = Tensor::empty(DType::UInt8, {blockOffsets.back()});
+  }
+  externals.clear();
+  for (uint32_t number = 0; number < slots.size(); ++number) {
+    const Slot &slot = slots[number];
+    int64_t offset = slot.offset.evaluate(symbols) * byteSize(slot.dtype);
+    if (slot.home == Home::Arena)
+      views[number].data = arena.as<char>() + blockOffsets[slot.which] + offset;
+    else if (slot.home == Home::Constant)
+      views[number].data = bound->constants[slot.which].as<char>() + offset;
+    else
+      externals.push_back({number, offset});
+  }
+}
+
+void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs) {
+  for (auto [number, byteOffset] : externals) {
+    const Slot &slot = bound->slots[number];
+    views[number].data =
+        static_cast<char *>((slot.home == Home::Input ? inputs : outputs)[slot.which]) + byteOffset;
+  }
+  for (size_t i = 0; i < launches.size(); ++i) {
+    const PlanStep &step = bound->steps[i];
+    std::span slots = step.slots;
+    if (launches[i].items == 0)
+      continue;
+    if (step.kernel)
+      launch(step, launches[i]);
+    else
+      step.native({views.data(), slots.first(step.inputCount)},
+                  {views.data(), slots.subspan(step.inputCount)}, threads);
+  }
+}
+
+void Frame::launch(const PlanStep &step, const Launch &shape) {
+  for (size_t i = 0; i < step.slots.size(); ++i)
+    buffers[i] = views[step.slots[i]].data;
+  KernelFunction kernel = *step.kernel->code;
+  auto scratchOf = [&](int task) { return arena.as<char>() + task * scratchBytes; };
+  if (shape.tasks == 1)
+    statuses[0] = kernel(buffers.data(), symbols.data(), 0, shape.items, scratchOf(0));
+  else
+    threads.run(shape.tasks, [&](int task) {
+      statuses[task] = kernel(buffers.data(), symbols.data(), shape.items * task / shape.tasks,
+                              shape.items * (task + 1) / shape.tasks, scratchOf(task));
+    });
+  for (int task = 0; task < shape.tasks; ++task)
+    if (statuses[task] != 0) {
+      const PlanStep::Site &site = step.sites.at(statuses[task] - 1);
+      const auto *failure = reinterpret_cast<const KernelFailure *>(scratchOf(task));
+      withPlace(site.place, [&] { raiseFailure(site.op, failure->index, failure->size); });
+    }
+}
+
+} // namespace fusejit

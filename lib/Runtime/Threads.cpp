@@ -1,0 +1,34 @@
+#include "fusejit/Runtime/Threads.h"
+
+#include "fusejit/Support/Check.h"
+
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+namespace fusejit {
+
+struct Threads::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
+
+Threads::Threads(int limit) : limit(tbb::info::default_concurrency()) {
+  if (limit < 0)
+    fail("the number of threads must not be negative, but it is {}", limit);
+  // Asked for more, oneTBB would print a warning.
+  if (limit > 0)
+    this->limit = std::min(limit, this->limit);
+}
+
+Threads::~Threads() = default;
+
+void Threads::runShared(int tasks, const void *task, void (*call)(const void *, int)) {
+  if (!arena)
+    arena = std::make_unique<Arena>(limit);
+  // The static partitioner gives each thread the same part of every kernel, and so its own data.
+  arena->execute([&] {
+    tbb::parallel_for(0, tasks, [&](int n) { call(task, n); }, tbb::static_partitioner());
+  });
+}
+
+} // namespace fusejit

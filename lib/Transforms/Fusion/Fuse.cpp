@@ -1,0 +1,92 @@
+// Groups grow from the last step backwards. Each step joins the groups of its consumers, which
+// also merges them, and becomes an extra output if something else needs it too.
+
+#include "Dataflow.h"
+#include "Partition.h"
+
+#include <algorithm>
+
+namespace fusejit {
+namespace {
+
+/// LLVM's time grows faster than a kernel's size.
+constexpr size_t largestGroup = 192;
+/// How many earlier readers of a tensor a step tries to join.
+constexpr size_t siblingsTried = 8;
+
+class Fuser {
+public:
+  Fuser(Graph &graph, const PassContext &context)
+      : graph(graph), context(context), steps(findSteps(graph)), partition(steps.size()) {
+    for (size_t step = 0; step < steps.size(); ++step)
+      for (size_t consumer : steps[step].consumers)
+        partition.addEdge(step, consumer);
+  }
+
+  void run() {
+    // A merge can remove the cycle that stood in the way of an earlier one.
+    if (joinConsumers())
+      joinConsumers();
+    joinSiblings();
+    std::vector<Members> groups;
+    for (size_t cluster : partition.clustersInOrder())
+      groups.emplace_back(partition.members(cluster));
+    outlineGroups(graph, steps, groups);
+  }
+
+private:
+  bool joinConsumers() {
+    bool changed = false;
+    for (size_t step = steps.size(); step-- > 0;)
+      for (size_t consumer : steps[step].consumers)
+        changed |= tryJoin(step, consumer);
+    return changed;
+  }
+
+  /// Steps of one shape that read one tensor can share the loop over it.
+  void joinSiblings() {
+    std::unordered_map<const Value *, std::vector<size_t>> readers;
+    for (size_t step = 0; step < steps.size(); ++step) {
+      if (!steps[step].primitive || hasProduct(step))
+        continue;
+      for (const Read &read : steps[step].reads) {
+        if (!read.inOrder || scalarOf(read.source))
+          continue;
+        std::vector<size_t> &earlier = readers[read.source];
+        for (size_t sibling : std::span(earlier).last(std::min(earlier.size(), siblingsTried)))
+          if (steps[sibling].node->output()->sizes() == steps[step].node->output()->sizes())
+            tryJoin(sibling, step);
+        earlier.push_back(step);
+      }
+    }
+  }
+
+  bool hasProduct(size_t step) const {
+    return std::ranges::any_of(partition.members(partition.clusterOf(step)), [&](size_t member) {
+      return steps[member].primitive == Primitive::Matmul;
+    });
+  }
+
+  bool tryJoin(size_t first, size_t second) {
+    size_t a = partition.clusterOf(first);
+    size_t b = partition.clusterOf(second);
+    if (a == b || !steps[first].primitive || !steps[second].primitive ||
+        steps[first].isStatic != steps[second].isStatic ||
+        partition.members(a).size() + partition.members(b).size() > largestGroup)
+      return false;
+    std::vector<size_t> members = partition.membersOfBoth(a, b);
+    return sharesRows(steps, members, context) && recomputesLittle(steps, members, context) &&
+           partition.tryMerge(a, b);
+  }
+
+  Graph &graph;
+  const PassContext &context;
+  std::vector<Step> steps;
+  Partition partition;
+};
+
+} // namespace
+
+void fuse(Graph &graph, const PassContext &context) { Fuser(graph, context).run(); }
+
+} // namespace fusejit

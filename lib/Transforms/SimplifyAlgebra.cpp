@@ -1,0 +1,91 @@
+#include "fusejit/IR/Primitives.h"
+#include "fusejit/Transforms/Passes.h"
+
+namespace fusejit {
+namespace {
+
+/// Whether every element is exactly `number`, with its sign.
+bool isSplat(Value *value, double number) {
+  auto scalar = scalarOf(baseOf(value));
+  return scalar && *scalar == Scalar::fromFloat(number, value->dtype());
+}
+
+/// Whether `to` holds every value of `from`.
+bool isExactCast(DType from, DType to) {
+  if (from == DType::Bool)
+    return true;
+  return byteSize(to) > byteSize(from) && (isFloat(to) || !isFloat(from)) &&
+         (isFloat(from) || !isHalf(to));
+}
+
+Value *operandOf(const Value *value, ScalarOp op) {
+  return mapOpOf(*value->node()) == op ? value->node()->input(0) : nullptr;
+}
+
+/// The other operand, if one is the identity element.
+Value *besideIdentity(const Node &node, double identity) {
+  if (isSplat(node.input(1), identity))
+    return node.input(0);
+  return isSplat(node.input(0), identity) ? node.input(1) : nullptr;
+}
+
+Value *simplifyMap(Node &node, ScalarOp op) {
+  Value *x = node.input(0);
+  switch (op) {
+  case ScalarOp::Add: // Adding +0.0 would change -0.0.
+    return besideIdentity(node, -0.0);
+  case ScalarOp::Mul:
+    return besideIdentity(node, 1);
+  case ScalarOp::And:
+    return besideIdentity(node, -1);
+  case ScalarOp::Or:
+  case ScalarOp::Xor:
+    return besideIdentity(node, 0);
+  case ScalarOp::Sub:
+    return isSplat(node.input(1), 0) ? x : nullptr;
+  case ScalarOp::Div:
+    return isSplat(node.input(1), 1) ? x : nullptr;
+  case ScalarOp::Neg:
+  case ScalarOp::Not:
+    return operandOf(x, op);
+  case ScalarOp::Select:
+    return isSplat(x, 1) ? node.input(1) : isSplat(x, 0) ? node.input(2) : nullptr;
+  case ScalarOp::Cast: {
+    Value *original = operandOf(x, op);
+    bool undone = original && original->dtype() == node.output()->dtype() &&
+                  isExactCast(original->dtype(), x->dtype());
+    return undone ? original : nullptr;
+  }
+  default:
+    return nullptr;
+  }
+}
+
+/// A view or a gather of a view reads that view's operand itself.
+Value *composeViews(Node &node) {
+  const Indices &sizes = node.output()->sizes();
+  if (const Node *inner = node.input(0)->node(); primitiveOf(*inner) == Primitive::View) {
+    node.set("map",
+             applyMap(inner->indices("map"), applyMap(node.indices("map"), coordinatesOf(sizes))));
+    node.setInput(0, inner->input(0));
+  }
+  bool identity = sizes == node.input(0)->sizes() && node.indices("map") == coordinatesOf(sizes);
+  return identity ? node.input(0) : nullptr;
+}
+
+} // namespace
+
+void simplifyAlgebra(Graph &graph, const PassContext &) {
+  for (Node *node : graph.nodes()) {
+    auto primitive = primitiveOf(*node);
+    Value *simpler = nullptr;
+    if (primitive == Primitive::Map)
+      simpler = simplifyMap(*node, *mapOpOf(*node));
+    else if (primitive == Primitive::View || primitive == Primitive::Gather)
+      simpler = composeViews(*node);
+    if (simpler && simpler->sizes() == node->output()->sizes())
+      node->output()->replaceAllUsesWith(simpler);
+  }
+}
+
+} // namespace fusejit
