@@ -1,4 +1,4 @@
-#include "KernelCache.h"
+#include "fusejit/Driver/KernelCache.h"
 
 #include "fusejit/CodeGen/Schedule/Schedule.h"
 #include "fusejit/IR/Text.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "KernelCache.h"
 #include "Signature.h"
+#include "fusejit/Driver/KernelCache.h"
 
 #include "fusejit/Driver/Module.h"
 #include "fusejit/Runtime/Plan.h"

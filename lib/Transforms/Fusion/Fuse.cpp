@@ -24,6 +24,7 @@ public:
   }
 
   void run() {
+    formEpilogues();
     // A merge can remove the cycle that stood in the way of an earlier one.
     if (joinConsumers())
       joinConsumers();
@@ -35,6 +36,22 @@ public:
   }
 
 private:
+  /// A matmul has the first claim on the maps that follow it, which it applies while its tiles are
+  /// still in the cache.
+  void formEpilogues() {
+    for (Primitive joining : {Primitive::Map, Primitive::Matmul})
+      for (size_t step = steps.size(); step-- > 0;) {
+        const std::vector<size_t> &consumers = steps[step].consumers;
+        auto inOneEpilogue = [&](size_t consumer) {
+          return steps[consumer].primitive == Primitive::Map &&
+                 partition.clusterOf(consumer) == partition.clusterOf(consumers[0]);
+        };
+        if (steps[step].primitive == joining && !consumers.empty() &&
+            std::ranges::all_of(consumers, inOneEpilogue))
+          tryJoin(step, consumers[0]);
+      }
+  }
+
   bool joinConsumers() {
     bool changed = false;
     for (size_t step = steps.size(); step-- > 0;)

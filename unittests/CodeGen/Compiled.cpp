@@ -1,0 +1,55 @@
+#include "Compiled.h"
+
+#include "fusejit/Driver/Pipeline.h"
+
+#include <algorithm>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace fusejit::testing {
+
+std::vector<Target> hostTargets() {
+  std::vector<Target> targets;
+  for (const char *name : {"avx512", "avx2", "neon"})
+    if (Target::named(name).runsOnHost())
+      targets.push_back(Target::named(name));
+  return targets;
+}
+
+Tensor guardedTensor(DType dtype, const Dims &sizes, bool guardStart) {
+  auto page = static_cast<size_t>(getpagesize());
+  auto bytes = static_cast<size_t>(checkedByteSize(dtype, sizes));
+  size_t usable = (bytes + page - 1) / page * page;
+  size_t whole = usable + 2 * page;
+  auto *memory =
+      static_cast<char *>(mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(memory + page, usable, PROT_READ | PROT_WRITE);
+  Tensor tensor = Tensor::borrow(memory + page + (guardStart ? 0 : usable - bytes), dtype, sizes);
+  tensor.owner = {memory, [whole](void *start) { munmap(start, whole); }};
+  return tensor;
+}
+
+Compiled::Compiled(Graph &graph, const Target &target, Assumptions &assumptions, int threadLimit)
+    : threads(threadLimit), kernels(target) {
+  optimize(graph, {target, assumptions}, /*verifyEach=*/true);
+  plan = buildPlan(graph, assumptions, kernels, constants, threads);
+}
+
+std::vector<Tensor> Compiled::run(std::span<const Tensor> inputs,
+                                  std::span<const int64_t> symbols) {
+  Frame frame(threads);
+  frame.bind(plan, symbols);
+  std::vector<Tensor> outputs;
+  outputs.reserve(frame.outputCount());
+  for (size_t i = 0; i < frame.outputCount(); ++i)
+    outputs.push_back(guardedTensor(frame.output(i).dtype, frame.output(i).sizes));
+  auto addresses = [](std::span<const Tensor> tensors) {
+    std::vector<void *> found(tensors.size());
+    std::ranges::transform(tensors, found.begin(), &Tensor::data);
+    return found;
+  };
+  frame.run(addresses(inputs), addresses(outputs));
+  return outputs;
+}
+
+} // namespace fusejit::testing
