@@ -22,10 +22,11 @@
 #endif
 #define FUSEJIT_SLEEF(X)                                                                           \
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_exp, u10)                                                          \
-  FUSEJIT_SLEEF_WIDTHS(X, Sleef_expm1, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_log, u10)                \
-      FUSEJIT_SLEEF_WIDTHS(X, Sleef_tanh, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_erf, u10)             \
-          FUSEJIT_SLEEF_WIDTHS(X, Sleef_sin, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_cos, u10)          \
-              FUSEJIT_SLEEF_WIDTHS(X, Sleef_pow, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_fmod, )
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_expm1, u10)                                                        \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_log, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_tanh, u10)                 \
+      FUSEJIT_SLEEF_WIDTHS(X, Sleef_erf, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_sin, u10)              \
+          FUSEJIT_SLEEF_WIDTHS(X, Sleef_cos, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_pow, u10)          \
+              FUSEJIT_SLEEF_WIDTHS(X, Sleef_fmod, )
 #define FUSEJIT_DECLARE(name) extern "C" void name();
 FUSEJIT_SLEEF(FUSEJIT_DECLARE)
 

@@ -173,6 +173,23 @@ private:
     emitStore(builder, stored, pointerTo(s.to), valueOf(s.stride), valueOf(s.active));
   }
 
+  void emit(const Transpose &s) {
+    DType dtype = kernel.buffers[s.from.buffer].dtype;
+    Value *one = builder.getInt64(1);
+    auto rowOf = [&](const Address &start, const Index &row, const Index &stride) {
+      return builder.CreateGEP(memoryType(dtype), pointerTo(start),
+                               builder.CreateMul(valueOf(row), valueOf(stride)));
+    };
+    Values rows;
+    for (int row = 0; row < s.size; ++row)
+      rows.push_back(emitLoad(builder, memoryType(dtype, s.size),
+                              rowOf(s.from, min(row, s.rows - 1), s.fromStride), one,
+                              s.columns == s.size ? nullptr : valueOf(s.columns)));
+    rows = emitTranspose(builder, rows);
+    for (int row = 0; row < s.size; ++row)
+      emitStore(builder, rows[row], rowOf(s.to, row, s.toStride), one, nullptr);
+  }
+
   void emit(const Let &s) {
     Value *value = std::visit([&](const auto &given) { return valueOf(given); }, s.value);
     variables[s.variable] = value;

@@ -10,6 +10,7 @@
 namespace fusejit::emit {
 
 using Builder = llvm::IRBuilder<>;
+using Values = llvm::SmallVector<llvm::Value *>;
 
 /// One register tile of a matmul. Each is a function of its own, which all kernels share.
 struct Tile {
@@ -44,6 +45,8 @@ llvm::Value *emitGather(Builder &builder, llvm::Type *type, llvm::Value *base, l
                         llvm::Value *active);
 void emitStore(Builder &builder, llvm::Value *value, llvm::Value *pointer, llvm::Value *stride,
                llvm::Value *active);
+/// The columns of a square whose side is a power of two.
+Values emitTranspose(Builder &builder, Values rows);
 /// True in the first `count` lanes, or in all if `count` is null.
 llvm::Value *emitMask(Builder &builder, unsigned lanes, llvm::Value *count);
 /// Lane l is l * step.
@@ -58,7 +61,6 @@ inline unsigned lanesOf(const llvm::Type *type) {
 
 /// Emits `for (i = begin; i < end; i += step)`. `body` takes i and the carried values, and returns
 /// their next ones. The result is their last.
-using Values = llvm::SmallVector<llvm::Value *>;
 Values emitLoop(Builder &builder, llvm::Value *begin, llvm::Value *end, llvm::Value *step,
                 const Values &initial,
                 llvm::function_ref<Values(llvm::Value *, const Values &)> body);

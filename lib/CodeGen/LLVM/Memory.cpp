@@ -68,6 +68,25 @@ llvm::Value *emitMask(Builder &builder, unsigned lanes, llvm::Value *count) {
                                builder.CreateVectorSplat(lanes, limit));
 }
 
+Values emitTranspose(Builder &builder, Values rows) {
+  auto size = static_cast<int>(rows.size());
+  // Each round swaps one bit of the row number with the same bit of the lane number.
+  for (int bit = 1; bit < size; bit *= 2) {
+    llvm::SmallVector<int> low;
+    llvm::SmallVector<int> high;
+    for (int lane = 0; lane < size; ++lane) {
+      low.push_back(lane & bit ? size + lane - bit : lane);
+      high.push_back(low.back() + bit);
+    }
+    for (int row = 0; row < size; ++row)
+      if (!(row & bit))
+        std::tie(rows[row], rows[row + bit]) =
+            std::pair(builder.CreateShuffleVector(rows[row], rows[row + bit], low),
+                      builder.CreateShuffleVector(rows[row], rows[row + bit], high));
+  }
+  return rows;
+}
+
 llvm::Value *emitGather(Builder &builder, llvm::Type *type, llvm::Value *base, llvm::Value *offsets,
                         llvm::Value *active) {
   return builder.CreateMaskedGather(type, builder.CreateGEP(type->getScalarType(), base, offsets),

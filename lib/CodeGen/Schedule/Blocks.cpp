@@ -83,6 +83,14 @@ private:
       for (Var var : pass.reduced)
         if (!context.extent(var).isConstant() && !axisOf(costliest->vector))
           rows = std::min(rows, lanes);
+    auto square = std::ranges::find_if(nest.passes, &Pass::transposes);
+    if (square != nest.passes.end()) {
+      // Whole squares, and enough of them each way to use all of every cache line.
+      for (Var var : std::span(square->kept).last(2))
+        if (Axis *axis = axisOf(var))
+          setBlock(*axis, 64, square->lanes);
+      return;
+    }
     Axis *vector = axisOf(costliest->vector);
     if (vector) {
       // A gather uses each cache line again in the next rows, so its boxes are more nearly square.

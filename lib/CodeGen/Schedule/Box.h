@@ -21,6 +21,17 @@ struct Box {
     auto found = outer.find(var);
     return found == outer.end() ? Range{0, context.extent(var)} : found->second;
   }
+  /// Writes a loop for each of `vars`, with the step that `stepOf` gives, around `body`.
+  void writeLoops(const Writer &writer, std::span<const Var> vars,
+                  const std::function<int(Var)> &stepOf,
+                  const std::function<void(const Writer &)> &body) const {
+    if (vars.empty())
+      return body(writer);
+    Range range = rangeOf(vars[0]);
+    Loop loop{variableOf(vars[0]), range.begin, range.end(), stepOf(vars[0])};
+    writeLoops(writer.into(loop.body), vars.subspan(1), stepOf, body);
+    writer.add(std::move(loop));
+  }
   /// Where `stored` holds the element for the loops' current values.
   Address addressOf(const Scratch &stored) const {
     Indices local;
@@ -30,8 +41,9 @@ struct Box {
   }
 };
 
-/// Writes the loops of a pass that is no contraction.
+/// Each writes the loops of one kind of pass.
 void writeSweep(const Box &box, size_t pass, const Writer &writer);
+void writeTransposition(const Box &box, size_t position, const Writer &writer);
 void writeContraction(const Box &box, size_t pass, const Writer &writer);
 
 } // namespace fusejit::kernel

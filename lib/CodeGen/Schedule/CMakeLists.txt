@@ -12,6 +12,7 @@ fusejit_component(Schedule
     Scopes.cpp
     Sweep.cpp
     Terms.cpp
+    Transposition.cpp
     VectorMath.cpp
     Vectorize.cpp
 )

@@ -25,15 +25,12 @@ public:
                     : Address{right->buffer, right->index};
   }
 
-  void write(const Writer &writer, std::span<const Var> vars) const {
-    if (vars.empty())
-      return writePanel(writer);
-    if (vars[0] == rows)
-      return write(writer, vars.subspan(1));
-    Range range = box.rangeOf(vars[0]);
-    Loop loop{variableOf(vars[0]), range.begin, range.end(), vars[0] == term.columns ? panel : 1};
-    write(writer.into(loop.body), vars.subspan(1));
-    writer.add(std::move(loop));
+  void write(const Writer &writer) const {
+    std::vector<Var> vars = pass.kept;
+    std::erase(vars, rows);
+    box.writeLoops(
+        writer, vars, [&](Var var) { return var == term.columns ? panel : 1; },
+        [&](const Writer &inside) { writePanel(inside); });
   }
 
 private:
@@ -95,7 +92,7 @@ private:
 } // namespace
 
 void writeContraction(const Box &box, size_t pass, const Writer &writer) {
-  Contraction(box, pass).write(writer, box.nest.passes[pass].kept);
+  Contraction(box, pass).write(writer);
 }
 
 } // namespace fusejit::kernel

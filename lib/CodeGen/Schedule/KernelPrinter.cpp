@@ -67,6 +67,10 @@ private:
   void print(const Store &s) {
     line("store {} to {}{}", name(s.value), name(s.to), access(s.value.lanes, s.stride, s.active));
   }
+  void print(const Transpose &s) {
+    line("transpose {} x {} from {} to {}", name(s.rows), name(s.columns), name(s.from),
+         name(s.to));
+  }
   void print(const Let &s) {
     line("let {} = {}", name(Index(s.variable)),
          std::visit([](const auto &value) { return name(value); }, s.value));

@@ -19,6 +19,7 @@ using Kind = Term::Kind;
 
 /// Past this many pieces, seams are decided by selects and no longer by separate loops.
 constexpr size_t mostPieces = 64;
+constexpr int64_t mostRowsWithoutTiles = 2;
 
 struct SameTerm {
   size_t operator()(const Term *term) const {
@@ -377,7 +378,11 @@ private:
     const Term *b = lowerBroadcast(node.input(1), right);
     enclosing.resize(enclosing.size() - depth.size());
     auto columns = at[last].asVariable();
-    if (depth.empty() || !columns || columns->kind != Variable::Kind::Loop ||
+    // A few rows do not pay for copying the right-hand side into panels.
+    const Index &rows = node.output()->sizes()[last - 1];
+    bool fewRows = !panel && rows.isConstant() && rows.constant() <= mostRowsWithoutTiles &&
+                   node.input(0)->rank() <= node.input(1)->rank();
+    if (fewRows || depth.empty() || !columns || columns->kind != Variable::Kind::Loop ||
         a->free[columns->id] || formulas.extents[columns->id] != node.output()->sizes().back())
       return reduce(ScalarOp::Add, apply(ScalarOp::Mul, a->dtype, {a, b}), depth);
     return intern({.kind = Kind::Contract,

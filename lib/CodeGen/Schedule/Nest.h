@@ -13,9 +13,11 @@ namespace fusejit::kernel {
 /// One term's values for one box.
 struct Scratch {
   const Term *term;
-  /// Its dimensions, outermost first. The last is padded to a multiple of `padding`.
+  /// Its dimensions, outermost first. The last is padded to a multiple of `padding`, and the one
+  /// before it to a multiple of `rowPadding`.
   std::vector<Var> layout;
   int padding = 1;
+  int rowPadding = 1;
   /// Whether it is laid out for one contraction, and so serves no one else.
   bool isPacked = false;
   /// The pass that fills it.
@@ -35,6 +37,10 @@ struct Pass {
   std::vector<size_t> fills;
   /// For a contraction, the scratch with its right-hand side, unless that is read in place.
   std::optional<size_t> packed;
+
+  /// Whether it copies one load to scratch in squares, along the last two kept loops. The load is
+  /// contiguous in the first of them, and the scratch in the second.
+  bool transposes = false;
 
   std::optional<Var> vector;
   int lanes = 1;

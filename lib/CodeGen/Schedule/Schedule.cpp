@@ -53,6 +53,10 @@ private:
         int unit = stored.padding > 1 ? stored.padding : isShort ? 1 : lanes;
         sizes.back() = ceilDiv(sizes.back(), unit) * unit;
       }
+      if (stored.rowPadding > 1) {
+        Index &rows = sizes[sizes.size() - 2];
+        rows = ceilDiv(rows, stored.rowPadding) * stored.rowPadding;
+      }
       stored.strides = contiguousStrides(sizes);
       stored.buffer = static_cast<int>(kernel.buffers.size());
       kernel.buffers.push_back({dtype, used});
@@ -91,7 +95,9 @@ private:
       for (size_t i = nest.axes.size(); i-- > 0 && (!domain[nest.axes[i].var] || counts[i] == 1);)
         period = period * counts[i];
       IfZero stale{min(item - first, mod(item, period))};
-      auto write = nest.passes[pass].contraction() ? writeContraction : writeSweep;
+      auto write = nest.passes[pass].contraction() ? writeContraction
+                   : nest.passes[pass].transposes  ? writeTransposition
+                                                   : writeSweep;
       write(box, pass, period == 1 ? inItem : inItem.into(stale.body));
       if (period != 1)
         inItem.add(std::move(stale));

@@ -8,6 +8,9 @@ namespace {
 
 using Kind = Term::Kind;
 
+/// For each vector: a load, a few shuffles, a store, and the load from scratch.
+constexpr int transposeCost = 9;
+
 class Vectorizer {
 public:
   Vectorizer(Nest &nest, const ScheduleContext &context) : nest(nest), context(context) {}
@@ -19,10 +22,17 @@ public:
         continue;
       }
       chooseVector(pass);
-      if (hoistRepeatedWork(pass)) {
+      size_t before = nest.passes.size();
+      if (hoistRepeatedWork(pass))
         chooseVector(pass++);
+      pass = transposeLoads(pass);
+      if (nest.passes.size() > before)
         chooseVector(pass);
-      }
+      // Whoever writes scratch memory decides its layout.
+      for (Scratch &stored : nest.scratch)
+        if (stored.pass == pass && !stored.isPacked)
+          std::ranges::stable_partition(stored.layout,
+                                        [&](Var var) { return var != nest.passes[pass].vector; });
     }
   }
 
@@ -38,6 +48,33 @@ private:
     return stored.layout.back() == var ? 1 : accessCost(std::nullopt, lanes);
   }
 
+  /// For a load whose lanes would lie far apart, the loop in which it is contiguous.
+  std::optional<Var> acrossOf(const Term &term, const Pass &pass, Var var) const {
+    constexpr int64_t shortest = 8;
+    constexpr int64_t mostInScratch = 1 << 18;
+    if (term.kind != Kind::Load || !term.operands.empty())
+      return std::nullopt;
+    auto stride = term.index.coefficient(variableOf(var));
+    if (!stride || !std::ranges::all_of(stride->variables(), &Variable::isSymbol) ||
+        accessCost(stride, pass.lanes) <= transposeCost)
+      return std::nullopt;
+    std::optional<Var> across;
+    int64_t inner = 1;
+    for (Var other : loopsOf(pass, term)) {
+      inner *= nest.axisOf(other) ? 1 : context.hint(other);
+      if (term.index.coefficient(variableOf(other)) == Index(1) && context.hint(other) >= shortest)
+        across = other;
+    }
+    return inner <= mostInScratch ? across : std::nullopt;
+  }
+
+  static std::vector<Var> loopsOf(const Pass &pass, const Term &term) {
+    std::vector<Var> vars = pass.kept;
+    vars.insert(vars.end(), pass.reduced.begin(), pass.reduced.end());
+    std::erase_if(vars, [&](Var var) { return !term.free[var]; });
+    return vars;
+  }
+
   int costOf(const Term &term, size_t pass, Var var, int lanes) const {
     if (!term.free[var])
       return 0;
@@ -47,6 +84,8 @@ private:
       return info(term.op).cost;
     bool gathers = std::ranges::any_of(term.operands, [&](const Term *g) { return g->free[var]; });
     auto stride = gathers ? std::nullopt : term.index.coefficient(variableOf(var));
+    if (acrossOf(term, nest.passes[pass], var))
+      return transposeCost;
     return term.kind == Kind::Load ? accessCost(stride, lanes) : stride ? 2 : lanes;
   }
 
@@ -68,7 +107,8 @@ private:
       for (const Write *write : pass.writes)
         cost += accessCost(write->to.offset.coefficient(variableOf(var)), pass.lanes);
       for (size_t filled : pass.fills)
-        cost += accessCost(nest.scratch[filled], var, pass.lanes);
+        cost +=
+            nest.scratch[filled].isPacked ? accessCost(nest.scratch[filled], var, pass.lanes) : 1;
       // A symbolic extent may grow, so it never counts as short.
       int64_t extent =
           std::max<int64_t>(context.hint(var), context.extent(var).isConstant() ? 1 : 64);
@@ -117,12 +157,48 @@ private:
     }
     if (hoisted.fills.empty())
       return false;
+    insertPass(position, std::move(hoisted));
+    return true;
+  }
+
+  /// Adds a pass before this one for each load that is better transposed than gathered. Returns
+  /// where the pass then is.
+  size_t transposeLoads(size_t position) {
+    std::optional<Var> vector = nest.passes[position].vector;
+    for (const Term *term : nest.termsOf(position)) {
+      Pass &pass = nest.passes[position];
+      auto across = vector && !nest.storedBefore(term, position) ? acrossOf(*term, pass, *vector)
+                                                                 : std::nullopt;
+      if (!across)
+        continue;
+      Pass copy{.kept = loopsOf(pass, *term),
+                .transposes = true,
+                .lanes = std::min(context.target.lanes(term->dtype),
+                                  context.target.lanes(DType::Float32)),
+                .cost = transposeCost};
+      for (Var last : {*across, *vector})
+        std::ranges::stable_partition(copy.kept, [&](Var var) { return var != last; });
+      Scratch *packed = pass.fills.size() == 1 ? &nest.scratch[pass.fills[0]] : nullptr;
+      if (packed && packed->term == term && packed->isPacked && packed->layout == copy.kept) {
+        // The pass does nothing but this copy.
+        packed->rowPadding = copy.lanes;
+        copy.fills = pass.fills;
+        pass = std::move(copy);
+      } else if (!nest.scratchOf(term)) {
+        copy.fills = {nest.scratch.size()};
+        nest.scratch.push_back({term, copy.kept, copy.lanes, copy.lanes});
+        insertPass(position++, std::move(copy));
+      }
+    }
+    return position;
+  }
+
+  void insertPass(size_t position, Pass pass) {
     for (Scratch &stored : nest.scratch)
       stored.pass += stored.pass >= position;
-    for (size_t filled : hoisted.fills)
+    for (size_t filled : pass.fills)
       nest.scratch[filled].pass = position;
-    nest.passes.insert(nest.passes.begin() + static_cast<ptrdiff_t>(position), std::move(hoisted));
-    return true;
+    nest.passes.insert(nest.passes.begin() + static_cast<ptrdiff_t>(position), std::move(pass));
   }
 
   Nest &nest;

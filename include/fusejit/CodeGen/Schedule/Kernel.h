@@ -74,6 +74,14 @@ struct Store {
   Index stride;
   Active active;
 };
+/// Copies a square of `size` by `size` elements, so that its columns become rows. It reads only
+/// the first `rows` and `columns`, at least one of each, but writes the whole square.
+struct Transpose {
+  Address from, to;
+  Index fromStride, toStride;
+  int size;
+  Index rows, columns;
+};
 /// Gives a variable a value, until the next statement that does.
 struct Let {
   Variable variable;
@@ -115,8 +123,8 @@ struct TileMultiply {
   Index prefetch, prefetchStep;
 };
 
-struct Statement : std::variant<Constant, Ramp, Mask, Compute, Fold, Load, Gather, Store, Let, Fail,
-                                Loop, IfZero, TileMultiply> {
+struct Statement : std::variant<Constant, Ramp, Mask, Compute, Fold, Load, Gather, Store, Transpose,
+                                Let, Fail, Loop, IfZero, TileMultiply> {
   using variant::variant;
 };
 
