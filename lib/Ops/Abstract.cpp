@@ -21,6 +21,8 @@ void TensorObject::write(Expr contents) const {
     return;
   if (state->memory->external)
     fail("changing an input or a weight in place is not supported");
+  if (state->mayOverlap)
+    fail("changing an expanded tensor in place is not supported");
   state->contents = {contents.builder, contents.value};
   state->writesSeen = ++state->memory->writes;
 }
@@ -28,6 +30,18 @@ void TensorObject::write(Expr contents) const {
 void TensorObject::aliasWith(const TensorObject &base) const {
   state->memory = base.state->memory;
   state->writesSeen = base.state->writesSeen;
+  state->mayOverlap |= base.state->mayOverlap;
+}
+
+bool TensorObject::isSameObject(const TensorObject &other) const {
+  if (state == other.state)
+    return true;
+  // Ops such as `contiguous` may return their argument, and a caller may pass one tensor twice.
+  bool related =
+      mayShareMemory(other) || (state->memory->external && other.state->memory->external);
+  if (related && read().dtype() == other.read().dtype() && read().rank() == other.read().rank())
+    fail("'is' on two inputs, weights or views of one tensor is not supported");
+  return false;
 }
 
 Abstract Abstract::container(Type::Kind kind, std::vector<Abstract> items) {

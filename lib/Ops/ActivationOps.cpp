@@ -12,6 +12,28 @@ Expr activate(Expr self, const std::function<Expr(Expr)> &body) {
 }
 
 Expr clampTo(Expr x, double low, double high) { return minimum(high, maximum(low, x)); }
+
+Expr hardtanh(Expr self, Expr low, Expr high) {
+  auto limit = [&](Expr given) {
+    // The limits of an integer tensor are truncated, where those of clamp would promote it.
+    Expr whole = isFloat(self.dtype()) ? given : checkedCast(given, DType::Int64);
+    if (!isSigned(self.dtype()) && FromAbstract<double>::convert(whole, *self.builder) < 0)
+      fail("a negative limit does not fit {}", self.describe());
+    return checkedCast(whole, self.dtype());
+  };
+  return clamp(self, limit(low), limit(high));
+}
+
+Expr glu(Expr self, int64_t dim) {
+  size_t at = existingDim(self, dim);
+  Index half = floorDiv(self.size(at), 2);
+  if (!self.assumptions().equal(half * 2, self.size(at)))
+    fail("dimension {} of {} cannot be halved", dim, self.describe());
+  return activate(self, [&](Expr x) {
+    return slice(x, at, 0, half) * (1 / (1 + exp(-slice(x, at, half, half))));
+  });
+}
+
 Expr logOnePlusExp(Expr x) { return map(ScalarOp::Log1p, {exp(x)}); }
 
 Expr gelu(Expr x, const std::string &approximate) {
@@ -35,17 +57,15 @@ void defineActivationOps(OpRegistry &ops) {
   define("mish", [](Expr x) { return x * tanh(logOnePlusExp(x)); });
   define("hardsigmoid", [](Expr x) { return clampTo(x + 3, 0, 6) / 6; });
   define("hardswish", [](Expr x) { return x * clampTo(x + 3, 0, 6) / 6; });
+  define("log_sigmoid", [](Expr x) { return minimum(0, x) - logOnePlusExp(-abs(x)); });
 
   ops.define("aten::relu(Tensor self) -> Tensor",
-             [](Expr self) { return cast(maximum(0, widen(self)), self.dtype()); });
+             [](Expr self) { return clamp(self, literal(self, 0), std::nullopt); });
   ops.define("aten::relu6(Tensor self) -> Tensor",
-             [](Expr self) { return cast(clampTo(widen(self), 0, 6), self.dtype()); });
+             [](Expr self) { return clamp(self, literal(self, 0), literal(self, 6)); });
   ops.define("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor",
-             [](Expr self, double low, double high) {
-               if (!isSigned(self.dtype()) && low < 0)
-                 fail("a negative limit does not fit {}", self.describe());
-               return cast(clampTo(widen(self), low, high), self.dtype());
-             });
+             hardtanh);
+  ops.define("aten::glu(Tensor self, int dim=-1) -> Tensor", glu);
   ops.define("aten::gelu(Tensor self, *, str approximate='none') -> Tensor",
              [](Expr self, const std::string &approximate) {
                return activate(self, [&](Expr x) { return gelu(x, approximate); });
@@ -70,6 +90,8 @@ void defineActivationOps(OpRegistry &ops) {
   for (const char *name : {"dropout", "feature_dropout", "alpha_dropout"})
     ops.define(fmt::format("aten::{}(Tensor(a) input, float p, bool train) -> Tensor(a)", name),
                [](Expr input, double p, bool train) {
+                 if (!(p >= 0 && p <= 1))
+                   fail("the probability {} is not between 0 and 1", p);
                  if (train && p != 0)
                    fail("the model was saved in training mode; call eval() before saving it");
                  return input;

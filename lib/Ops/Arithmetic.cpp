@@ -3,6 +3,7 @@
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
+#include <bit>
 #include <cmath>
 
 namespace fusejit {
@@ -17,6 +18,44 @@ Expr integerPower(Expr base, int64_t exponent) {
     return base;
   Expr even = integerPower(base * base, exponent / 2);
   return exponent % 2 ? even * base : even;
+}
+
+/// PyTorch lets a negative integer wrap into an unsigned type.
+int64_t lowestAccepted(DType from, DType to) {
+  return isSigned(to) ? identityOf(ScalarOp::Max, to).toInt() : isFloat(from) ? 0 : -255;
+}
+
+bool fits(Scalar scalar, DType dtype) {
+  double value = scalar.toFloat();
+  if (isFloat(dtype))
+    return !std::isfinite(value) || std::abs(value) <= largestOf(dtype);
+  return value >= static_cast<double>(lowestAccepted(scalar.dtype(), dtype)) &&
+         value < largestOf(dtype) + 1;
+}
+
+/// The value of a number that may not fit `dtype`. A symbol that fits is guarded and not pinned.
+std::optional<Scalar> doubtfulValue(Expr x, DType dtype) {
+  if (auto scalar = scalarOf(x.value); scalar || x.rank() > 0)
+    return scalar;
+  Assumptions &assumptions = x.assumptions();
+  double highest = largestOf(dtype);
+  if (auto value = indexOf(x)) {
+    if (highest >= 0x1p63)
+      return std::nullopt;
+    auto limit = static_cast<int64_t>(highest);
+    if (assumptions.lessEqual(-limit, *value) && assumptions.lessEqual(*value, limit))
+      return std::nullopt;
+    return Scalar::fromInt(assumptions.pin(*value));
+  }
+  if (mapOpOf(*x.value->node()) != ScalarOp::Bitcast)
+    return std::nullopt;
+  // Doubles of one sign are ordered by magnitude as their bits are.
+  Index bits = *indexOf({x.builder, x.value->node()->input(0)});
+  bool negative = assumptions.less(bits, 0);
+  if ((isSigned(dtype) || !negative) &&
+      assumptions.less(bits, std::bit_cast<int64_t>(negative ? -highest : highest)))
+    return std::nullopt;
+  return Scalar::fromFloat(std::bit_cast<double>(assumptions.pin(bits)));
 }
 
 } // namespace
@@ -48,19 +87,22 @@ void requireFloat(Expr x) {
     fail("expected a floating-point tensor, but got {}", x.describe());
 }
 
+void rejectBool(DType dtype) {
+  if (dtype == DType::Bool)
+    fail("this op is not defined for bool tensors");
+}
+
+double largestOf(DType dtype) {
+  Scalar highest = identityOf(ScalarOp::Min, dtype);
+  // The largest float has the bits just below those of infinity.
+  uint64_t bits = highest.bits() - (isFloat(dtype) ? 1 : 0);
+  return Scalar::load(&bits, dtype).toFloat();
+}
+
 Expr checkedCast(Expr x, DType dtype) {
-  auto scalar = scalarOf(x.value);
-  if (scalar && dtype != DType::Bool) {
-    double value = scalar->toFloat();
-    // PyTorch lets a negative integer wrap into an unsigned type.
-    double lowest = isSigned(dtype) ? identityOf(ScalarOp::Max, dtype).toFloat()
-                                    : (isFloat(x.dtype()) ? 0 : -255);
-    bool fits = isFloat(dtype)
-                    ? !std::isfinite(value) || std::isfinite(scalar->cast(dtype).toFloat())
-                    : value >= lowest && value <= identityOf(ScalarOp::Min, dtype).toFloat();
-    if (!fits)
-      fail("{} cannot be converted to {} without overflow", value, toString(dtype));
-  }
+  if (dtype != DType::Bool && dtype != x.dtype())
+    if (auto value = doubtfulValue(x, dtype); value && !fits(*value, dtype))
+      fail("{} cannot be converted to {} without overflow", value->toFloat(), toString(dtype));
   return cast(x, dtype);
 }
 

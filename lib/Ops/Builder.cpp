@@ -38,11 +38,6 @@ std::optional<Index> foldIndexArithmetic(ScalarOp op, std::span<const Expr> oper
                                : values[0] - values[1];
 }
 
-Indices withSize(Indices sizes, size_t dim, const Index &size) {
-  sizes[dim] = size;
-  return sizes;
-}
-
 Expr createReduce(ScalarOp combiner, Expr x, const std::vector<size_t> &dims) {
   Indices sizes = x.sizes();
   for (size_t dim : dims)

@@ -75,14 +75,8 @@ void defineContainerOps(OpRegistry &ops) {
     return Abstract::container(Kind::Dict, items);
   });
   for (const char *name : {"aten::__getitem__", "prim::TupleIndex"})
-    ops.define(fmt::format("{}(t[] list, int idx) -> t", name),
-               [](Builder &builder, const Abstract &list, const Index &idx) {
-                 return itemAt(builder, list, idx);
-               });
-  ops.define("aten::__getitem__.Dict(Any self, t key) -> t",
-             [](Builder &builder, const Abstract &self, const Abstract &key) {
-               return lookUp(builder, self, key);
-             });
+    ops.define(fmt::format("{}(t[] list, int idx) -> t", name), itemAt);
+  ops.define("aten::__getitem__.Dict(Any self, t key) -> t", lookUp);
   ops.define("aten::len(t[] a) -> int", [](const Abstract &a) { return lengthOf(a); });
   ops.define("aten::list(t[] l) -> t[]", [](const Items &items) { return items; });
   ops.define("aten::add(t[] a, t[] b) -> t[]", [](Items a, const Items &b) {
@@ -99,10 +93,7 @@ void defineContainerOps(OpRegistry &ops) {
                  items.push_back(list.items()[assumptions.pin(range.start) + i * step]);
                return Abstract::container(list.get<Container>().kind, items);
              });
-  ops.define("aten::eq(int[] a, int[] b) -> bool",
-             [](Builder &builder, const Indices &a, const Indices &b) {
-               return equalInts(builder, a, b);
-             });
+  ops.define("aten::eq(int[] a, int[] b) -> bool", equalInts);
   ops.define("aten::ne(int[] a, int[] b) -> bool",
              [](Builder &builder, const Indices &a, const Indices &b) {
                return !equalInts(builder, a, b);

@@ -1,5 +1,5 @@
-// Factories, copies and conversions. Devices and memory formats do not change values, so the
-// definitions leave those arguments unread.
+// Factories, copies and conversions. Memory formats do not change values, so the definitions
+// leave them unread.
 
 #include "Families.h"
 
@@ -7,8 +7,6 @@
 
 namespace fusejit {
 namespace {
-
-using MaybeDType = std::optional<DType>;
 
 constexpr std::string_view options =
     "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None";
@@ -21,6 +19,7 @@ Expr full(const Indices &sizes, Expr value, DType dtype) {
 Expr arange(Expr start, Expr end, Expr step, MaybeDType dtype) {
   Builder &builder = *start.builder;
   Assumptions &assumptions = builder.assumptions;
+  rejectBool(dtype.value_or(DType::Int64));
   auto first = indexOf(start);
   auto last = indexOf(end);
   auto stride = indexOf(step);
@@ -42,13 +41,30 @@ Expr arange(Expr start, Expr end, Expr step, MaybeDType dtype) {
   return cast(number(start) + counter * number(step), dtype.value_or(DType::Float32));
 }
 
+/// A number, or nested lists of them.
+Expr tensorOfItems(Builder &builder, const Abstract &data, MaybeDType dtype) {
+  if (data.isNumber()) {
+    Expr number = FromAbstract<Expr>::convert(data, builder);
+    return cast(number, dtype.value_or(resultType({&number, 1})));
+  }
+  std::vector<Expr> rows;
+  for (const Abstract &item : data.items())
+    rows.push_back(tensorOfItems(builder, item, dtype));
+  if (!rows.empty())
+    return stack(rows, 0);
+  if (!dtype)
+    fail("a tensor of an empty list needs a dtype");
+  return builder.constant(Tensor::empty(*dtype, {0}));
+}
+
 void defineFills(OpRegistry &ops) {
   for (auto entry : {std::pair("zeros", 0), std::pair("ones", 1), std::pair("empty", 0)}) {
     auto fill = [value = entry.second](Builder &builder, const Indices &sizes, DType dtype) {
       return full(sizes, builder.index(value), dtype);
     };
     ops.define(
-        fmt::format("aten::{}(int[] size, *, {}, {}) -> Tensor", entry.first, options, format),
+        fmt::format("aten::{}(int[] size, *, {}{}) -> Tensor", entry.first, options,
+                    entry.first == std::string_view("empty") ? fmt::format(", {}", format) : ""),
         [=](Builder &builder, const Indices &sizes, MaybeDType dtype) {
           return fill(builder, sizes, dtype.value_or(DType::Float32));
         });
@@ -81,20 +97,17 @@ void defineFills(OpRegistry &ops) {
       });
   ops.define(fmt::format("aten::scalar_tensor(Scalar s, *, {}) -> Tensor", options),
              [](Expr s, MaybeDType dtype) { return full({}, s, dtype.value_or(DType::Float32)); });
-  ops.define("aten::tensor(Scalar t, *, ScalarType? dtype=None, Device? device=None, "
+  ops.define("aten::tensor(t data, *, ScalarType? dtype=None, Device? device=None, "
              "bool requires_grad=False) -> Tensor",
-             [](Expr t, MaybeDType dtype) { return cast(t, dtype.value_or(resultType({&t, 1}))); });
-  ops.define("aten::fill(Tensor self, Scalar value) -> Tensor",
-             [](Expr self, Expr value) { return full(self.sizes(), value, self.dtype()); });
+             tensorOfItems);
+  ops.define("aten::fill(Tensor self, Scalar value) -> Tensor", [](Expr self, Expr value) {
+    return expand(castArgument(value, self.dtype()), self.sizes());
+  });
   ops.define("aten::zero(Tensor self) -> Tensor",
              [](Expr self) { return expand(literal(self, 0), self.sizes()); });
 }
 
 void defineRanges(OpRegistry &ops) {
-  // Printed IR passes the options by position, where only their number tells the overloads apart.
-  ops.define("aten::arange(Scalar end) -> Tensor", [](Builder &builder, Expr end) {
-    return arange(builder.index(0), end, builder.index(1), std::nullopt);
-  });
   ops.define(fmt::format("aten::arange(Scalar end, *, {}) -> Tensor", options),
              [](Builder &builder, Expr end, MaybeDType dtype) {
                return arange(builder.index(0), end, builder.index(1), dtype);
@@ -106,9 +119,7 @@ void defineRanges(OpRegistry &ops) {
   ops.define(fmt::format("aten::arange.start_step(Scalar start, Scalar end, Scalar step, *, {}) "
                          "-> Tensor",
                          options),
-             [](Expr start, Expr end, Expr step, MaybeDType dtype) {
-               return arange(start, end, step, dtype);
-             });
+             arange);
 }
 
 void defineConversions(OpRegistry &ops) {

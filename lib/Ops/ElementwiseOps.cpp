@@ -2,7 +2,7 @@
 
 #include "Families.h"
 
-#include <limits>
+#include <numbers>
 
 namespace fusejit {
 namespace {
@@ -23,15 +23,12 @@ Expr promoted(Expr a, Expr b, const Binary &body) {
   return cast(body(operandAs(a, dtype), operandAs(b, dtype)), dtype);
 }
 
+bool isLone(Expr x) { return x.assumptions().equal(product(x.sizes()), 1); }
+
 /// PyTorch does not round a lone multiplier or divisor to 16 bits.
 Expr scaled(Expr a, Expr b, DType dtype, const Binary &body) {
-  Expr factor = product(b.sizes()) == 1 ? cast(b, computeType(dtype)) : operandAs(b, dtype);
+  Expr factor = isHalf(dtype) && isLone(b) ? cast(b, computeType(dtype)) : operandAs(b, dtype);
   return cast(body(operandAs(a, dtype), factor), dtype);
-}
-
-Expr multiply(Expr a, Expr b) {
-  DType dtype = resultType(pair(a, b));
-  return scaled(a, b, dtype, binary(dtype == DType::Bool ? ScalarOp::And : ScalarOp::Mul));
 }
 
 Expr addScaled(Expr a, Expr b, Expr alpha, bool subtract) {
@@ -40,13 +37,16 @@ Expr addScaled(Expr a, Expr b, Expr alpha, bool subtract) {
     fail("bool tensors cannot be subtracted");
   if (!isFloat(dtype) && isFloat(alpha.dtype()))
     fail("alpha must be an integer for {} tensors", toString(dtype));
+  if (dtype != DType::Bool && alpha.dtype() == DType::Bool)
+    fail("alpha must not be a bool for {} tensors", toString(dtype));
   auto scale = scalarOf(alpha.value);
   return promoted(a, b, [&](Expr x, Expr y) {
     if (dtype == DType::Bool)
       return x | (y & cast(alpha, dtype));
     if (scale && scale->toFloat() == 1)
       return subtract ? x - y : x + y;
-    Expr factor = subtract ? -operandAs(alpha, dtype) : operandAs(alpha, dtype);
+    Expr factor = widen(checkedCast(alpha, dtype));
+    factor = subtract ? -factor : factor;
     return isFloat(dtype) ? fma(y, factor, x) : x + y * factor;
   });
 }
@@ -88,6 +88,8 @@ Expr divide(Expr a, Expr b, const std::optional<std::string> &mode) {
     return scaled(a, b, floatType(dtype), binary(ScalarOp::Div));
   if (*mode != "floor" && *mode != "trunc")
     fail("the rounding mode '{}' is neither 'floor' nor 'trunc'", *mode);
+  if (*mode == "trunc" && isHalf(dtype) && !isLone(b))
+    return cast(map(ScalarOp::Trunc, {widen(promoted(a, b, binary(ScalarOp::Div)))}), dtype);
   return scaled(a, b, dtype, *mode == "floor" ? floorQuotient : truncatedQuotient);
 }
 
@@ -96,17 +98,42 @@ Expr remainder(Expr a, Expr b) {
   return where(roundedUp(rest, b), rest + b, rest);
 }
 
-Expr clamp(Expr self, std::optional<Expr> low, std::optional<Expr> high) {
-  if (!low && !high)
-    fail("at least one of 'min' and 'max' must be given");
-  DType dtype = resultType(std::array{self, low.value_or(self), high.value_or(self)});
-  Expr result = operandAs(self, dtype);
-  // Min and Max give their second operand on a tie, which keeps the sign of a zero in `self`.
-  if (low)
-    result = maximum(widen(checkedCast(*low, dtype)), result);
-  if (high)
-    result = minimum(widen(checkedCast(*high, dtype)), result);
-  return cast(result, dtype);
+Expr raiseTo(Expr base, Expr exponent) {
+  DType dtype = resultType(pair(base, exponent));
+  if (auto value = isFloat(dtype) ? std::nullopt : indexOf(exponent);
+      value && exponent.isNumber && base.assumptions().less(*value, 0))
+    fail("integers to negative integer powers are not allowed");
+  Expr x = operandAs(base, dtype);
+  Expr y = widen(dtype == DType::Float32 ? cast(exponent, dtype) : castArgument(exponent, dtype));
+  // A root differs from a power at -0 and -inf. PyTorch takes it for numbers, except in float16.
+  auto constant = scalarOf(y.value);
+  bool isRoot = constant && std::abs(constant->toFloat()) == 0.5;
+  if (isRoot && (!exponent.isNumber || dtype == DType::Float16))
+    return cast(map(ScalarOp::Pow, {x, y}), dtype);
+  return cast(power(x, y), dtype);
+}
+
+/// self + value * first * second, or with a division by `second`.
+Expr addCombined(Expr self, Expr first, Expr second, Expr value, ScalarOp op) {
+  DType dtype = resultType(std::array{self, first, second});
+  if (op == ScalarOp::Div && !isFloat(first.dtype()) && !isFloat(second.dtype()))
+    fail("addcdiv does not divide integers");
+  Expr numerator = checkedCast(value, computeType(dtype)) * operandAs(first, dtype);
+  return cast(operandAs(self, dtype) + map(op, {numerator, operandAs(second, dtype)}), dtype);
+}
+
+/// Measures from the nearer end, so that weights of 0 and 1 are exact.
+Expr lerp(Expr start, Expr end, Expr weight) {
+  requireFloat(start);
+  DType dtype = start.dtype();
+  if (end.dtype() != dtype || (weight.rank() > 0 && weight.dtype() != dtype))
+    fail("cannot interpolate from {} to {} by {}", start.describe(), end.describe(),
+         weight.describe());
+  Expr w = weight.isNumber ? checkedCast(weight, computeType(dtype)) : operandAs(weight, dtype);
+  Expr nearStart = abs(w) < 0.5;
+  return cast(fma(where(nearStart, w, w - 1), widen(end) - widen(start),
+                  where(nearStart, widen(start), widen(end))),
+              dtype);
 }
 
 void defineUnary(OpRegistry &ops) {
@@ -126,11 +153,16 @@ void defineUnary(OpRegistry &ops) {
   defineFloat("rsqrt", [](Expr x) { return 1 / sqrt(x); });
   defineFloat("reciprocal", [](Expr x) { return 1 / x; });
   defineFloat("sigmoid", [](Expr x) { return 1 / (1 + exp(-x)); });
+  // Working in float64 makes powers of the base exact, which a floor or a ceil may rely on.
+  for (auto [name, base] : {std::pair("log2", std::numbers::ln2), {"log10", std::numbers::ln10}})
+    defineFloat(name, [divisor = base](Expr x) { return log(cast(x, DType::Float64)) / divisor; });
+  defineFloat("exp2", [](Expr x) { return map(Pow, {literal(x, 2), x}); });
   for (ScalarOp op : {Neg, Abs})
     define(info(op).name, [op](Expr x) { return cast(map(op, {widen(x)}), x.dtype()); });
   for (ScalarOp op : {Floor, Ceil, Round, Trunc})
-    define(info(op).name,
-           [op](Expr x) { return isFloat(x.dtype()) ? cast(map(op, {widen(x)}), x.dtype()) : x; });
+    define(info(op).name, [op](Expr x) {
+      return isInteger(x.dtype()) ? x : cast(map(op, {widen(x)}), x.dtype());
+    });
   define("square", [](Expr x) {
     return x.dtype() == DType::Bool ? cast(x, DType::Int64) : promoted(x, x, binary(Mul));
   });
@@ -139,7 +171,6 @@ void defineUnary(OpRegistry &ops) {
     return cast(cast(wide > 0, DType::Int32) - cast(wide < 0, DType::Int32), x.dtype());
   });
   define("isnan", [](Expr x) { return isNan(widen(x)); });
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   auto magnitude = [](Expr x) { return abs(operandAs(x, floatType(x.dtype()))); };
   define("isinf", [=](Expr x) { return equal(magnitude(x), infinity); });
   define("isfinite", [=](Expr x) { return magnitude(x) < infinity; });
@@ -170,12 +201,16 @@ void defineBinary(OpRegistry &ops) {
              [](Expr self, Expr other, Expr alpha) { return addScaled(self, other, alpha, true); });
   ops.define("aten::rsub(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
              [](Expr self, Expr other, Expr alpha) { return addScaled(other, self, alpha, true); });
-  ops.define("aten::div(Tensor self, Tensor other, *, str? rounding_mode=None) -> Tensor",
-             [](Expr self, Expr other, const std::optional<std::string> &mode) {
-               return divide(self, other, mode);
-             });
-  ops.define("aten::pow(Tensor self, Tensor exponent) -> Tensor",
-             [](Expr self, Expr exponent) { return promoted(self, exponent, power); });
+  ops.define("aten::div(Tensor self, Tensor other, *, str? rounding_mode=None) -> Tensor", divide);
+  ops.define("aten::pow(Tensor self, Tensor exponent) -> Tensor", raiseTo);
+  for (ScalarOp op : {Mul, Div})
+    ops.define(fmt::format("aten::addc{}(Tensor self, Tensor tensor1, Tensor tensor2, *, "
+                           "Scalar value=1) -> Tensor",
+                           info(op).name),
+               [op](Expr self, Expr first, Expr second, Expr value) {
+                 return addCombined(self, first, second, value, op);
+               });
+  ops.define("aten::lerp(Tensor self, Tensor end, Tensor weight) -> Tensor", lerp);
   define("mul", multiply);
   define("true_divide", [](Expr a, Expr b) { return divide(a, b, std::nullopt); });
   define("floor_divide", [](Expr a, Expr b) { return divide(a, b, "floor"); });
@@ -204,27 +239,59 @@ Expr condition(Expr mask) {
 }
 
 void defineSelections(OpRegistry &ops) {
-  using Bound = std::optional<Expr>;
   for (const char *name : {"clamp", "clip"})
     ops.define(
-        fmt::format("aten::{}(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor", name),
-        [](Expr self, Bound low, Bound high) { return clamp(self, low, high); });
-  ops.define("aten::clamp_min(Tensor self, Scalar min) -> Tensor",
+        fmt::format("aten::{}(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor", name),
+        clamp);
+  ops.define("aten::clamp_min(Tensor self, Tensor min) -> Tensor",
              [](Expr self, Expr low) { return clamp(self, low, std::nullopt); });
-  ops.define("aten::clamp_max(Tensor self, Scalar max) -> Tensor",
+  ops.define("aten::clamp_max(Tensor self, Tensor max) -> Tensor",
              [](Expr self, Expr high) { return clamp(self, std::nullopt, high); });
   ops.define("aten::where(Tensor condition, Tensor self, Tensor other) -> Tensor",
              [](Expr mask, Expr self, Expr other) {
                DType dtype = resultType(pair(self, other));
-               return where(condition(mask), cast(self, dtype), cast(other, dtype));
+               // PyTorch lets a number overflow to infinity here, but only in 16 bits.
+               auto convert = isHalf(dtype) ? cast : castArgument;
+               return where(condition(mask), convert(self, dtype), convert(other, dtype));
              });
   ops.define("aten::masked_fill(Tensor self, Tensor mask, Scalar value) -> Tensor",
              [](Expr self, Expr mask, Expr value) {
                return where(condition(mask), checkedCast(value, self.dtype()), self);
              });
+  using Replacement = std::optional<double>;
+  ops.define("aten::nan_to_num(Tensor self, float? nan=None, float? posinf=None, "
+             "float? neginf=None) -> Tensor",
+             [](Expr self, Replacement nan, Replacement high, Replacement low) {
+               if (!isFloat(self.dtype()))
+                 return self;
+               Expr x = widen(self);
+               double largest = largestOf(self.dtype());
+               Expr result = where(equal(x, infinity), high.value_or(largest), self);
+               result = where(equal(x, -infinity), low.value_or(-largest), result);
+               return where(isNan(x), nan.value_or(0), result);
+             });
 }
 
 } // namespace
+
+Expr multiply(Expr a, Expr b) {
+  DType dtype = resultType(pair(a, b));
+  return scaled(a, b, dtype, binary(dtype == DType::Bool ? ScalarOp::And : ScalarOp::Mul));
+}
+
+Expr clamp(Expr self, MaybeExpr low, MaybeExpr high) {
+  if (!low && !high)
+    fail("at least one of 'min' and 'max' must be given");
+  DType dtype = resultType(std::array{self, low.value_or(self), high.value_or(self)});
+  rejectBool(dtype);
+  Expr result = operandAs(self, dtype);
+  // Min and Max give their second operand on a tie, which keeps the sign of a zero in `self`.
+  if (low)
+    result = maximum(widen(castArgument(*low, dtype)), result);
+  if (high)
+    result = minimum(widen(castArgument(*high, dtype)), result);
+  return cast(result, dtype);
+}
 
 void defineElementwiseOps(OpRegistry &ops) {
   defineUnary(ops);

@@ -21,6 +21,18 @@ void defineReductionOps(OpRegistry &ops);
 void defineNormalizationOps(OpRegistry &ops);
 void defineMatmulOps(OpRegistry &ops);
 
+using MaybeExpr = std::optional<Expr>;
+using MaybeDType = std::optional<DType>;
+
+/// torch.mul.
+Expr multiply(Expr a, Expr b);
+/// Limits `self`, with promotion. A NaN in any operand wins.
+Expr clamp(Expr self, MaybeExpr low, MaybeExpr high);
+/// torch.stack.
+Expr stack(std::vector<Expr> tensors, int64_t dim);
+/// The same as wrapDim, but an Error for a zero-dimensional tensor.
+size_t existingDim(Expr self, int64_t dim);
+
 /// Where a Python slice starts, and how many items it has.
 struct SliceRange {
   Index start, length;

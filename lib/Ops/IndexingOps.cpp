@@ -48,7 +48,7 @@ Expr takeAlong(Expr self, const std::vector<size_t> &indexed, std::vector<Expr> 
   return gather(self, sizes, indexMap, indices);
 }
 
-Expr index(Expr self, const std::vector<std::optional<Expr>> &subscripts) {
+Expr indexBy(Expr self, const std::vector<std::optional<Expr>> &subscripts) {
   if (subscripts.size() > self.rank())
     fail("{} indices are too many for {}", subscripts.size(), self.describe());
   std::vector<size_t> indexed;
@@ -112,13 +112,10 @@ void defineIndexingOps(OpRegistry &ops) {
                Expr picks = reshape(indices, {product(indices.sizes())});
                return takeAlong(self, {at}, {checkedPositions(picks, self.size(at))}, at);
              });
-  ops.define("aten::index(Tensor self, Tensor?[] indices) -> Tensor",
-             [](Expr self, const std::vector<std::optional<Expr>> &indices) {
-               return index(self, indices);
-             });
+  ops.define("aten::index(Tensor self, Tensor?[] indices) -> Tensor", indexBy);
   ops.define(
       "aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-      [](Expr self, int64_t dim, Expr indices) { return gatherAlong(self, dim, indices); });
+      gatherAlong);
   ops.define("aten::triu(Tensor self, int diagonal=0) -> Tensor",
              [](Expr self, const Index &diagonal) { return triangle(self, diagonal, true); });
   ops.define("aten::tril(Tensor self, int diagonal=0) -> Tensor",

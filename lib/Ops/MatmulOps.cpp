@@ -2,14 +2,8 @@
 
 #include "Families.h"
 
-#include <limits>
-
 namespace fusejit {
 namespace {
-
-using MaybeExpr = std::optional<Expr>;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// torch.matmul, in the type that the operands are computed in.
 Expr wideProduct(Expr a, Expr b) {
@@ -37,8 +31,9 @@ Expr wideProductOfRank(Expr a, Expr b, size_t rank) {
 Expr addBias(Expr result, Expr bias, DType dtype, double scale = 1) {
   if (bias.dtype() != dtype)
     fail("cannot add {} to a {} product", bias.describe(), toString(dtype));
-  Expr term = scale == 1 ? widen(bias) : widen(bias) * scale;
-  return result + expand(term, result.sizes());
+  Expr term = expand(scale == 1 ? widen(bias) : widen(bias) * scale, result.sizes());
+  // With a scale of zero, not even a NaN in the bias counts.
+  return scale == 0 ? result : result + term;
 }
 
 /// Gives each of `heads` query heads the key or value head of its group.
@@ -47,11 +42,7 @@ Expr repeatHeads(Expr x, const Index &heads) {
   Index group = floorDiv(heads, x.size(dim));
   if (!x.assumptions().equal(group * x.size(dim), heads))
     fail("the heads of {} do not divide those of the query", x.describe());
-  Indices sizes = x.sizes();
-  sizes[dim] = heads;
-  Indices indexMap = coordinatesOf(sizes);
-  indexMap[dim] = floorDiv(indexMap[dim], group);
-  return view(x, sizes, indexMap);
+  return withSizes(repeatEach(x, dim, group), withSize(x.sizes(), dim, heads));
 }
 
 Expr attention(Expr query, Expr key, Expr value, MaybeExpr mask, bool causal,
@@ -61,6 +52,9 @@ Expr attention(Expr query, Expr key, Expr value, MaybeExpr mask, bool causal,
   Expr depth = cast(query.builder->index(query.sizes().back()), DType::Float64);
   scores = scale ? scores * *scale : scores * cast(1 / sqrt(depth), scores.dtype());
   if (mask) {
+    if (DType dtype = mask->dtype();
+        dtype != DType::Bool && dtype != DType::Float32 && dtype != query.dtype())
+      fail("{} cannot mask a {} query", mask->describe(), toString(query.dtype()));
     Expr bias = mask->dtype() == DType::Bool ? where(*mask, literal(scores, 0), -infinity)
                                              : cast(*mask, scores.dtype());
     scores = scores + expand(bias, scores.sizes());
@@ -95,11 +89,14 @@ void defineMatmulOps(OpRegistry &ops) {
                [rank](Expr self, Expr a, Expr b, double beta, double alpha) {
                  Expr result = wideProductOfRank(a, b, rank);
                  result = alpha == 1 ? result : result * alpha;
-                 // With beta of zero, not even a NaN in `self` counts.
-                 return cast(beta == 0 ? result : addBias(result, self, a.dtype(), beta),
-                             a.dtype());
+                 return cast(addBias(result, self, a.dtype(), beta), a.dtype());
                });
   }
+  ops.define("aten::outer(Tensor self, Tensor vec2) -> Tensor", [](Expr self, Expr other) {
+    if (self.rank() != 1 || other.rank() != 1)
+      fail("expected two vectors, but got {} and {}", self.describe(), other.describe());
+    return multiply(unsqueeze(self, 1), other);
+  });
   ops.define("aten::linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
              [](Expr input, Expr weight, MaybeExpr bias) {
                if (weight.rank() > 2)

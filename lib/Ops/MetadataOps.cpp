@@ -5,11 +5,7 @@
 namespace fusejit {
 
 void defineMetadataOps(OpRegistry &ops) {
-  auto sizeAlong = [](Expr self, int64_t dim) {
-    if (self.rank() == 0)
-      fail("a zero-dimensional tensor has no dimension {}", dim);
-    return self.size(wrapDim(dim, self.rank()));
-  };
+  auto sizeAlong = [](Expr self, int64_t dim) { return self.size(existingDim(self, dim)); };
   ops.define("aten::size(Tensor self) -> int[]", [](Expr self) { return self.sizes(); });
   ops.define("prim::shape(Tensor self) -> int[]", [](Expr self) { return self.sizes(); });
   ops.define("aten::size.int(Tensor self, int dim) -> int", sizeAlong);

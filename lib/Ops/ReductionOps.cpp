@@ -8,7 +8,6 @@ namespace fusejit {
 namespace {
 
 using MaybeDims = std::optional<std::vector<int64_t>>;
-using MaybeDType = std::optional<DType>;
 
 /// The dimensions that an op reduces, and whether its result keeps them.
 class Axes {
@@ -58,9 +57,22 @@ Expr total(ScalarOp op, Expr self, const Axes &axes, MaybeDType asked) {
 }
 
 Expr mean(Expr self, const Axes &axes, MaybeDType asked) {
-  Expr x = cast(self, asked.value_or(self.dtype()));
-  requireFloat(x);
-  return axes.finish(axes.mean(widen(x)), x.dtype());
+  DType dtype = asked.value_or(self.dtype());
+  if (!isFloat(dtype))
+    fail("the mean of {} needs a floating-point dtype", self.describe());
+  // Unlike a sum, a mean does not round its terms to 16 bits.
+  return axes.finish(axes.mean(cast(self, computeType(dtype))), dtype);
+}
+
+Expr logSumExp(Expr self, const std::vector<int64_t> &dims, bool keep) {
+  if (dims.empty() && self.rank() > 0)
+    fail("expected at least one dimension to reduce");
+  Axes axes(self, dims, keep);
+  DType dtype = floatType(self.dtype());
+  Expr x = operandAs(self, dtype);
+  Expr highest = axes.over(ScalarOp::Max, x);
+  Expr shift = where(equal(abs(highest), infinity), 0, highest);
+  return axes.finish(log(axes.over(ScalarOp::Add, exp(x - shift))) + shift, dtype);
 }
 
 /// Centres first, so that a large mean does not cancel the digits of a small spread.
@@ -90,6 +102,10 @@ Expr extremePosition(ScalarOp combiner, Expr self, const Axes &axes) {
 Expr vectorNorm(Expr self, double order, const Axes &axes, MaybeDType asked) {
   requireFloat(self);
   DType dtype = asked.value_or(self.dtype());
+  if (promoteTypes(self.dtype(), dtype) != dtype)
+    fail("the norm of {} cannot be narrowed to {}", self.describe(), toString(dtype));
+  if (order < 0 && self.assumptions().equal(axes.count, 0))
+    fail("cannot take a norm of negative order over an empty dimension of {}", self.describe());
   Expr x = operandAs(self, dtype);
   if (std::isinf(order))
     return axes.finish(axes.extremum(order > 0 ? ScalarOp::Max : ScalarOp::Min, abs(x)), dtype);
@@ -100,29 +116,32 @@ Expr vectorNorm(Expr self, double order, const Axes &axes, MaybeDType asked) {
 }
 
 void defineTotals(OpRegistry &ops) {
-  auto define = [&](std::string_view name, auto body) {
-    ops.define(fmt::format("aten::{}(Tensor self, int[1]? dim, bool keepdim=False, *, "
+  auto define = [&](std::string_view name, std::string_view dimType, auto body) {
+    ops.define(fmt::format("aten::{}(Tensor self, {} dim, bool keepdim=False, *, "
                            "ScalarType? dtype=None) -> Tensor",
-                           name),
+                           name, dimType),
                [=](Expr self, const MaybeDims &dims, bool keep, MaybeDType dtype) {
                  return body(self, Axes(self, dims, keep), dtype);
                });
     ops.define(fmt::format("aten::{}(Tensor self, *, ScalarType? dtype=None) -> Tensor", name),
                [=](Expr self, MaybeDType dtype) { return body(self, Axes(self), dtype); });
   };
-  define("sum", std::bind_front(total, ScalarOp::Add));
-  define("prod", std::bind_front(total, ScalarOp::Mul));
-  define("mean", mean);
+  // Graphs always hold a list here, and a bare int is the dtype of the second overload.
+  define("sum", "int[]?", std::bind_front(total, ScalarOp::Add));
+  define("mean", "int[]?", mean);
+  define("prod", "int", std::bind_front(total, ScalarOp::Mul));
+  ops.define("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", logSumExp);
   for (ScalarOp op : {ScalarOp::Add, ScalarOp::Mul})
     ops.define(fmt::format("aten::{}(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
                            op == ScalarOp::Add ? "cumsum" : "cumprod"),
                [op](Expr self, int64_t dim, MaybeDType asked) {
                  DType dtype = totalType(self, asked);
+                 rejectBool(dtype);
                  size_t at = wrapDim(dim, self.rank());
                  // PyTorch keeps the running total of float32 in float64.
                  Expr x = cast(operandAs(self, dtype),
                                dtype == DType::Float32 ? DType::Float64 : computeType(dtype));
-                 return cast(self.rank() == 0 ? x : scan(totalCombiner(op, dtype), x, at), dtype);
+                 return cast(self.rank() == 0 ? x : scan(op, x, at), dtype);
                });
   for (ScalarOp op : {ScalarOp::Or, ScalarOp::And})
     ops.define(fmt::format("aten::{}(Tensor self, int[1]? dim=None, bool keepdim=False) -> Tensor",
@@ -151,7 +170,10 @@ void defineExtrema(OpRegistry &ops) {
         value);
     ops.define(
         fmt::format("aten::arg{}(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", name),
-        position);
+        [=](Expr self, const MaybeDims &dims, bool keep) {
+          rejectBool(self.dtype());
+          return position(self, dims, keep);
+        });
     ops.define(fmt::format("aten::{}(Tensor self) -> Tensor", name),
                [=](Expr self) { return value(self, {}, false); });
     ops.define(fmt::format("aten::{}.dim(Tensor self, int dim, bool keepdim=False) "
@@ -190,9 +212,13 @@ void defineSpreads(OpRegistry &ops) {
   ops.define("aten::linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, "
              "bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
              norm);
-  ops.define("aten::norm(Tensor self, Scalar? p=2, int[1] dim=[], bool keepdim=False, *, "
+  ops.define("aten::norm(Tensor self, Scalar? p, int[] dim, bool keepdim=False, *, "
              "ScalarType? dtype=None) -> Tensor",
              norm);
+  ops.define("aten::norm.all(Tensor self, Scalar? p=2, *, ScalarType? dtype=None) -> Tensor",
+             [=](Expr self, std::optional<double> order, MaybeDType dtype) {
+               return norm(self, order, {}, false, dtype);
+             });
 }
 
 } // namespace

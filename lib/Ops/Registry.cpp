@@ -34,17 +34,41 @@ void markAliases(const Abstract &result, const TensorObject &base) {
     result.get<TensorObject>().aliasWith(base);
 }
 
-void writeBack(const Abstract &target, const Abstract &result, bool mayResize) {
-  if (!target.is<TensorObject>() || !result.is<TensorObject>())
-    fail("an in-place op on {} is not supported", target.describe());
-  Expr before = target.get<TensorObject>().read();
+/// Definitions leave layouts and devices unread.
+void requireDenseOnCpu(const Schema &schema, std::span<const Abstract> bound) {
+  using Kind = Schema::Argument::Kind;
+  for (size_t i = 0; i < schema.arguments.size(); ++i) {
+    Kind kind = schema.arguments[i].kind;
+    if (kind == Kind::Layout && bound[i].is<Index>() && bound[i].get<Index>() != 0)
+      fail("only the strided layout is supported");
+    if (kind == Kind::Device && bound[i].is<std::string>() &&
+        !bound[i].get<std::string>().starts_with("cpu"))
+      fail("the device '{}' is not supported; move the model to the CPU before saving it",
+           bound[i].get<std::string>());
+  }
+}
+
+/// What an in-place op reads from a view of its target depends on the order of its writes.
+void requireSeparate(const TensorObject &target, const Abstract &operand) {
+  if (operand.is<TensorObject>() && operand.get<TensorObject>().mayShareMemory(target) &&
+      operand.get<TensorObject>().read().value != target.read().value)
+    fail("an in-place op that also reads a view of its target is not supported");
+}
+
+void writeBack(std::span<const Abstract> bound, const Abstract &result, bool mayResize) {
+  if (bound.empty() || !bound[0].is<TensorObject>() || !result.is<TensorObject>())
+    fail("only tensors can be changed in place");
+  const auto &target = bound[0].get<TensorObject>();
+  for (const Abstract &operand : bound)
+    requireSeparate(target, operand);
+  Expr before = target.read();
   Expr after = result.get<TensorObject>().read();
   bool loses = isFloat(after.dtype()) ? !isFloat(before.dtype())
                                       : isInteger(after.dtype()) && before.dtype() == DType::Bool;
   if (loses)
     fail("a {} result cannot be written to {}", toString(after.dtype()), before.describe());
   after = cast(after, before.dtype());
-  target.get<TensorObject>().write(mayResize ? after : expand(after, before.sizes()));
+  target.write(mayResize ? after : expand(after, before.sizes()));
 }
 
 } // namespace
@@ -148,9 +172,10 @@ Abstract OpRegistry::call(std::string_view kind, std::span<const Abstract> argum
       auto bound = schema.bind(arguments, keywords, lenient);
       if (!bound)
         continue;
+      requireDenseOnCpu(schema, *bound);
       Abstract result = definition(builder, *bound);
       if (inPlace) {
-        writeBack(bound->at(0), result, schema.returnsAlias);
+        writeBack(*bound, result, schema.returnsAlias);
         return bound->front();
       }
       if (schema.returnsAlias && bound->front().is<TensorObject>())

@@ -16,9 +16,9 @@ Kind parseKind(std::string_view name) {
       {"Any", Kind::Any},       {"t", Kind::Any},
       {"Tensor", Kind::Tensor}, {"Scalar", Kind::Scalar},
       {"int", Kind::Int},       {"ScalarType", Kind::Int},
-      {"Layout", Kind::Int},    {"MemoryFormat", Kind::Int},
+      {"Layout", Kind::Layout}, {"MemoryFormat", Kind::Int},
       {"float", Kind::Float},   {"bool", Kind::Bool},
-      {"str", Kind::String},    {"Device", Kind::String}};
+      {"str", Kind::String},    {"Device", Kind::Device}};
   require(kinds.contains(name), "a schema uses known types");
   return kinds.at(name);
 }
@@ -61,8 +61,10 @@ bool matchesKind(Kind kind, const Abstract &given, bool lenient) {
   case Kind::Tensor:
     return given.is<TensorObject>() || (lenient && given.isNumber());
   case Kind::Scalar:
-    return given.isNumber() || (lenient && given.is<TensorObject>());
+    return given.isNumber() ||
+           (lenient && given.is<TensorObject>() && given.get<TensorObject>().read().rank() == 0);
   case Kind::Int:
+  case Kind::Layout:
     return given.is<Index>();
   case Kind::Float:
     return given.isFloat() || given.is<Index>();
@@ -92,13 +94,16 @@ Schema Schema::parse(std::string_view text) {
   require(open < close && close != std::string_view::npos, "a schema has arguments and a result");
   Schema schema{std::string(text.substr(0, std::min(open, text.find('.'))))};
   schema.returnsAlias = text.substr(close).find("(a)") != std::string_view::npos;
+  bool keywordOnly = false;
   for (std::string_view rest = text.substr(open + 1, close - open - 1); !rest.empty();) {
     std::string_view item = rest.substr(0, rest.find(", "));
     rest.remove_prefix(std::min(rest.size(), item.size() + 2));
     if (item == "...")
       schema.variadic = true;
-    else if (item != "*")
-      schema.arguments.push_back(parseArgument(item));
+    else if (item == "*")
+      keywordOnly = true;
+    else
+      schema.arguments.emplace_back(parseArgument(item)).keywordOnly = keywordOnly;
   }
   return schema;
 }
@@ -106,7 +111,6 @@ Schema Schema::parse(std::string_view text) {
 std::optional<std::vector<Abstract>> Schema::bind(std::span<const Abstract> given,
                                                   std::span<const std::string> keywords,
                                                   bool lenient) const {
-  // Printed IR passes keyword-only arguments by position, so any argument may come that way.
   size_t positional = given.size() - keywords.size();
   if (positional > arguments.size() && !variadic)
     return std::nullopt;
@@ -115,6 +119,9 @@ std::optional<std::vector<Abstract>> Schema::bind(std::span<const Abstract> give
   for (const Argument &argument : arguments) {
     auto keyword = std::ranges::find(keywords, argument.name);
     if (bound.size() < positional) {
+      // Only printed IR passes a keyword-only argument by position, and it omits no argument.
+      if (argument.keywordOnly && positional < arguments.size())
+        return std::nullopt;
       bound.push_back(given[bound.size()]);
     } else if (keyword != keywords.end()) {
       bound.push_back(given[positional + (keyword - keywords.begin())]);

@@ -11,12 +11,6 @@ namespace {
 using Ints = std::vector<int64_t>;
 using Exprs = std::vector<Expr>;
 
-size_t existingDim(Expr self, int64_t dim) {
-  if (self.rank() == 0)
-    fail("a zero-dimensional tensor has no dimension {}", dim);
-  return wrapDim(dim, self.rank());
-}
-
 /// Fills in a size of -1 so that `sizes` hold `count` elements.
 Indices inferSizes(Expr self, Indices sizes, const Index &count) {
   Assumptions &assumptions = self.assumptions();
@@ -90,7 +84,7 @@ Exprs splitInto(Expr self, size_t dim, const Indices &lengths) {
 Exprs splitEvery(Expr self, size_t dim, const Index &length) {
   Assumptions &assumptions = self.assumptions();
   const Index &size = self.size(dim);
-  if (assumptions.equal(size, 0))
+  if (assumptions.equal(size, 0) && assumptions.lessEqual(0, length))
     return {self};
   if (assumptions.lessEqual(length, 0))
     fail("the pieces' size must be positive");
@@ -121,11 +115,66 @@ Expr cat(Exprs tensors, int64_t dim) {
   return tensors.empty() ? first : concat(tensors, existingDim(tensors[0], dim));
 }
 
+/// Each pair of `amounts` widens or crops one dimension, starting with the last.
+Expr pad(Expr self, const Indices &amounts, Expr value) {
+  if (amounts.size() % 2 != 0 || amounts.size() / 2 > self.rank())
+    fail("{} amounts cannot pad {}", amounts.size(), self.describe());
+  Assumptions &assumptions = self.assumptions();
+  Expr fill = checkedCast(value, self.dtype());
+  auto positivePart = [&](const Index &n) { return assumptions.less(n, 0) ? 0 : n; };
+  for (size_t i = 0; i < amounts.size(); i += 2) {
+    size_t dim = self.rank() - 1 - i / 2;
+    Index before = positivePart(amounts[i]);
+    Index after = positivePart(amounts[i + 1]);
+    Index kept = self.size(dim) + (amounts[i] - before) + (amounts[i + 1] - after);
+    if (assumptions.less(kept, 0))
+      fail("the padding crops more than dimension {} of {} holds", dim, self.describe());
+    auto border = [&](const Index &width) {
+      return expand(fill, withSize(self.sizes(), dim, width));
+    };
+    self =
+        concat({border(before), slice(self, dim, before - amounts[i], kept), border(after)}, dim);
+  }
+  return self;
+}
+
+Expr repeat(Expr self, Indices sizes) {
+  if (sizes.size() < self.rank() ||
+      std::ranges::any_of(sizes, [&](const Index &n) { return self.assumptions().less(n, 0); }))
+    fail("each dimension of {} needs a count of zero or more", self.describe());
+  size_t added = sizes.size() - self.rank();
+  for (size_t dim = 0; dim < self.rank(); ++dim)
+    sizes[added + dim] = sizes[added + dim] * self.size(dim);
+  Indices indexMap = broadcastCoordinates(coordinatesOf(sizes), self.sizes());
+  for (size_t dim = 0; dim < self.rank(); ++dim)
+    indexMap[dim] = mod(indexMap[dim], self.size(dim));
+  return view(self, sizes, indexMap);
+}
+
+Expr moveDims(Expr self, const Ints &source, const Ints &destination) {
+  if (source.size() != destination.size())
+    fail("{} dimensions cannot move to {} places", source.size(), destination.size());
+  std::vector<size_t> from = wrapDims(source, self.rank());
+  std::vector<size_t> to = wrapDims(destination, self.rank());
+  std::vector<size_t> order = allDims(self);
+  std::erase_if(order, [&](size_t dim) { return std::ranges::count(from, dim) > 0; });
+  for (size_t place = 0; place < self.rank(); ++place)
+    if (auto found = std::ranges::find(to, place); found != to.end())
+      order.insert(order.begin() + static_cast<ptrdiff_t>(place), from[found - to.begin()]);
+  return permute(self, order);
+}
+
+TensorObject expandObject(Expr self, const Indices &sizes) {
+  TensorObject result(expand(self, sizes));
+  if (product(sizes) != product(self.sizes()))
+    result.markOverlapping();
+  return result;
+}
+
 void defineReshapes(OpRegistry &ops) {
-  auto toSizes = [](Expr self, const Indices &sizes) { return reshapeTo(self, sizes); };
   auto toOther = [](Expr self, Expr other) { return reshapeTo(self, other.sizes()); };
-  ops.define("aten::view(Tensor(a) self, int[] size) -> Tensor(a)", toSizes);
-  ops.define("aten::reshape(Tensor(a) self, int[] shape) -> Tensor(a)", toSizes);
+  ops.define("aten::view(Tensor(a) self, int[] size) -> Tensor(a)", reshapeTo);
+  ops.define("aten::reshape(Tensor(a) self, int[] shape) -> Tensor(a)", reshapeTo);
   ops.define("aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
   ops.define("aten::reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
   ops.define("aten::flatten(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)",
@@ -142,6 +191,8 @@ void defineReshapes(OpRegistry &ops) {
   ops.define("aten::unflatten(Tensor(a) self, int dim, int[] sizes) -> Tensor(a)",
              [](Expr self, int64_t dim, const Indices &sizes) {
                size_t at = existingDim(self, dim);
+               if (sizes.empty())
+                 fail("expected at least one size");
                return replaceDims(self, at, at, inferSizes(self, sizes, self.size(at)));
              });
   ops.define("aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)",
@@ -181,27 +232,34 @@ void defineRearrangements(OpRegistry &ops) {
                for (size_t back = 1; back <= std::min(sizes.size(), self.rank()); ++back)
                  if (Index &size = sizes[sizes.size() - back]; self.assumptions().equal(size, -1))
                    size = self.size(self.rank() - back);
-               return expand(self, sizes);
+               return expandObject(self, sizes);
              });
   ops.define("aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
-             [](Expr self, Expr other) { return expand(self, other.sizes()); });
+             [](Expr self, Expr other) { return expandObject(self, other.sizes()); });
   ops.define("aten::flip(Tensor self, int[] dims) -> Tensor", [](Expr self, const Ints &dims) {
     for (size_t dim : wrapDims(dims, self.rank()))
       self = slice(self, dim, self.size(dim) - 1, self.size(dim), -1);
     return self;
   });
-  ops.define("aten::repeat(Tensor self, int[] repeats) -> Tensor", [](Expr self, Indices sizes) {
-    if (sizes.size() < self.rank() ||
-        std::ranges::any_of(sizes, [&](const Index &n) { return self.assumptions().less(n, 0); }))
-      fail("each dimension of {} needs a count of zero or more", self.describe());
-    size_t added = sizes.size() - self.rank();
-    for (size_t dim = 0; dim < self.rank(); ++dim)
-      sizes[added + dim] = sizes[added + dim] * self.size(dim);
-    Indices indexMap = broadcastCoordinates(coordinatesOf(sizes), self.sizes());
-    for (size_t dim = 0; dim < self.rank(); ++dim)
-      indexMap[dim] = mod(indexMap[dim], self.size(dim));
-    return view(self, sizes, indexMap);
+  ops.define("aten::movedim(Tensor(a) self, int[1] source, int[1] destination) -> Tensor(a)",
+             moveDims);
+  ops.define("aten::repeat(Tensor self, int[] repeats) -> Tensor", repeat);
+  ops.define("aten::tile(Tensor self, int[] dims) -> Tensor", [](Expr self, Indices counts) {
+    counts.insert(counts.begin(), self.rank() - std::min(self.rank(), counts.size()), 1);
+    return repeat(self, counts);
   });
+  ops.define("aten::repeat_interleave(Tensor self, int repeats, int? dim=None, *, "
+             "int? output_size=None) -> Tensor",
+             [](Expr self, const Index &count, std::optional<int64_t> dim,
+                const std::optional<Index> &expected) {
+               Expr x = dim ? self : reshape(self, {product(self.sizes())});
+               size_t at = existingDim(x, dim.value_or(0));
+               if (self.assumptions().less(count, 0))
+                 fail("the number of repeats must not be negative");
+               if (expected && !self.assumptions().equal(*expected, x.size(at) * count))
+                 fail("output_size is not the size of the result");
+               return repeatEach(x, at, count);
+             });
 }
 
 void defineSlices(OpRegistry &ops) {
@@ -255,13 +313,15 @@ void defineSlices(OpRegistry &ops) {
 
 void defineJoins(OpRegistry &ops) {
   for (const char *name : {"cat", "concat", "concatenate"})
-    ops.define(fmt::format("aten::{}(Tensor[] tensors, int dim=0) -> Tensor", name),
-               [](const Exprs &tensors, int64_t dim) { return cat(tensors, dim); });
-  ops.define("aten::stack(Tensor[] tensors, int dim=0) -> Tensor", [](Exprs tensors, int64_t dim) {
-    for (Expr &tensor : tensors)
-      tensor = unsqueeze(tensor, wrapDim(dim, tensor.rank() + 1));
-    return cat(tensors, dim);
-  });
+    ops.define(fmt::format("aten::{}(Tensor[] tensors, int dim=0) -> Tensor", name), cat);
+  ops.define("aten::stack(Tensor[] tensors, int dim=0) -> Tensor", stack);
+  ops.define("aten::constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor", pad);
+  ops.define("aten::pad(Tensor self, int[] pad, str mode='constant', float? value=None) -> Tensor",
+             [](Expr self, const Indices &amounts, const std::string &mode, MaybeExpr value) {
+               if (mode != "constant")
+                 fail("padding in the mode '{}' is not supported", mode);
+               return pad(self, amounts, value ? cast(*value, DType::Float64) : literal(self, 0));
+             });
   ops.define("aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, "
              "Tensor? append=None) -> Tensor",
              [](Expr self, int64_t n, int64_t dim, std::optional<Expr> prepend,
@@ -284,6 +344,18 @@ void defineJoins(OpRegistry &ops) {
 }
 
 } // namespace
+
+size_t existingDim(Expr self, int64_t dim) {
+  if (self.rank() == 0)
+    fail("a zero-dimensional tensor has no dimension {}", dim);
+  return wrapDim(dim, self.rank());
+}
+
+Expr stack(Exprs tensors, int64_t dim) {
+  for (Expr &tensor : tensors)
+    tensor = unsqueeze(tensor, wrapDim(dim, tensor.rank() + 1));
+  return cat(tensors, dim);
+}
 
 void defineShapeOps(OpRegistry &ops) {
   defineReshapes(ops);

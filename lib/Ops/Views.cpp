@@ -24,6 +24,11 @@ std::vector<size_t> wrapDims(const std::vector<int64_t> &dims, size_t rank) {
   return rank == 0 ? std::vector<size_t>() : wrapped;
 }
 
+Indices withSize(Indices sizes, size_t dim, const Index &size) {
+  sizes[dim] = size;
+  return sizes;
+}
+
 Indices broadcastTogether(std::span<Expr> operands) {
   Assumptions &assumptions = operands[0].assumptions();
   size_t rank = std::ranges::max(operands, {}, &Expr::rank).rank();
@@ -133,10 +138,16 @@ Expr squeeze(Expr x, const std::vector<size_t> &dims) {
 }
 
 Expr slice(Expr x, size_t dim, const Index &start, const Index &length, int64_t step) {
-  Indices sizes = x.sizes();
-  sizes[dim] = length;
+  Indices sizes = withSize(x.sizes(), dim, length);
   Indices indexMap = coordinatesOf(sizes);
   indexMap[dim] = start + indexMap[dim] * step;
+  return view(x, sizes, indexMap);
+}
+
+Expr repeatEach(Expr x, size_t dim, const Index &count) {
+  Indices sizes = withSize(x.sizes(), dim, x.size(dim) * count);
+  Indices indexMap = coordinatesOf(sizes);
+  indexMap[dim] = floorDiv(indexMap[dim], count);
   return view(x, sizes, indexMap);
 }
 

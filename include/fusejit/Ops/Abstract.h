@@ -24,7 +24,13 @@ public:
   void write(Expr contents) const;
   /// From here on the two may share memory.
   void aliasWith(const TensorObject &base) const;
-  bool isSameObject(const TensorObject &other) const { return state == other.state; }
+  /// Several of its elements may lie at one address, as may those of its views.
+  void markOverlapping() const { state->mayOverlap = true; }
+  bool mayShareMemory(const TensorObject &other) const {
+    return state->memory == other.state->memory;
+  }
+  /// Python's `is`. An Error where only the running program could tell.
+  bool isSameObject(const TensorObject &other) const;
 
 private:
   struct Memory {
@@ -35,6 +41,7 @@ private:
     Expr contents;
     std::shared_ptr<Memory> memory;
     int writesSeen = 0;
+    bool mayOverlap = false;
   };
   std::shared_ptr<State> state;
 };

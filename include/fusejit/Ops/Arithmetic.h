@@ -3,10 +3,13 @@
 #include "fusejit/Ops/Builder.h"
 
 #include <concepts>
+#include <limits>
 
 // Type promotion, and operators on tensors of one dtype, to write ops with.
 
 namespace fusejit {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 DType promoteTypes(DType a, DType b);
 /// PyTorch's result type: zero-dimensional tensors, and then numbers, count only where they are
@@ -20,8 +23,16 @@ inline DType computeType(DType dtype) { return isHalf(dtype) ? DType::Float32 : 
 inline Expr operandAs(Expr x, DType dtype) { return cast(cast(x, dtype), computeType(dtype)); }
 inline Expr widen(Expr x) { return cast(x, computeType(x.dtype())); }
 void requireFloat(Expr x);
+/// For the ops that PyTorch does not define on bool.
+void rejectBool(DType dtype);
+/// The largest finite value of a dtype.
+double largestOf(DType dtype);
 /// Converts a fill value or a bound, which PyTorch refuses if it does not fit.
 Expr checkedCast(Expr x, DType dtype);
+/// A checkedCast of a number, and a plain cast of a tensor.
+inline Expr castArgument(Expr x, DType dtype) {
+  return x.isNumber ? checkedCast(x, dtype) : cast(x, dtype);
+}
 
 /// A constant with the dtype of `like`.
 Expr literal(Expr like, double value);

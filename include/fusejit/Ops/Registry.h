@@ -2,6 +2,7 @@
 
 #include "fusejit/Ops/Schema.h"
 
+#include <functional>
 #include <utility>
 
 namespace fusejit {
@@ -57,7 +58,7 @@ public:
   /// The in-place form, such as aten::add_, follows from the definition.
   template <typename Body>
   void define(std::string_view schema, Body body) {
-    add(schema, adapt(body, &Body::operator()));
+    add(schema, adapt(std::function(std::move(body))));
   }
 
   bool knows(std::string_view kind) const;
@@ -89,8 +90,8 @@ private:
       return FromAbstract<std::remove_cvref_t<Parameter>>::convert(*next++, builder);
   }
 
-  template <typename Body, typename Result, typename... Parameters>
-  static Definition adapt(Body body, Result (Body::*)(Parameters...) const) {
+  template <typename Result, typename... Parameters>
+  static Definition adapt(const std::function<Result(Parameters...)> &body) {
     return [body]([[maybe_unused]] Builder &builder, std::span<const Abstract> arguments) {
       [[maybe_unused]] const Abstract *next = arguments.data();
       // Braces fix the order in which the arguments are taken.

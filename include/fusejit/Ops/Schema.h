@@ -7,7 +7,7 @@ namespace fusejit {
 /// An op's signature, in PyTorch's notation.
 struct Schema {
   struct Argument {
-    enum class Kind : uint8_t { Any, Tensor, Scalar, Int, Float, Bool, String };
+    enum class Kind : uint8_t { Any, Tensor, Scalar, Int, Float, Bool, String, Layout, Device };
     std::string name;
     Kind kind = Kind::Any;
     bool optional = false;
@@ -16,6 +16,7 @@ struct Schema {
     bool optionalItems = false;
     /// For `int[1]`, which also takes a bare int.
     bool takesItem = false;
+    bool keywordOnly = false;
     std::optional<Abstract> defaultValue;
   };
 
@@ -30,7 +31,8 @@ struct Schema {
 
   /// Orders a call's arguments and fills in defaults, or gives nothing if they do not fit.
   /// `keywords` names the trailing arguments. A `lenient` match also takes a number for a tensor
-  /// and a tensor for a number, so that one definition serves both of PyTorch's overloads.
+  /// and a zero-dimensional tensor for a number, so that one definition serves both of PyTorch's
+  /// overloads.
   std::optional<std::vector<Abstract>>
   bind(std::span<const Abstract> given, std::span<const std::string> keywords, bool lenient) const;
 };

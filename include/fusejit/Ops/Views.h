@@ -11,6 +11,9 @@ size_t wrapDim(int64_t dim, size_t rank);
 /// The same for several, which must be distinct.
 std::vector<size_t> wrapDims(const std::vector<int64_t> &dims, size_t rank);
 
+/// `sizes` with one of them replaced.
+Indices withSize(Indices sizes, size_t dim, const Index &size);
+
 /// Makes the operands' sizes agree under the primitives' broadcasting, and returns the result's.
 Indices broadcastTogether(std::span<Expr> operands);
 Expr expand(Expr x, const Indices &sizes);
@@ -25,6 +28,8 @@ Expr unsqueeze(Expr x, size_t dim);
 Expr squeeze(Expr x, const std::vector<size_t> &dims);
 /// The slice must lie within `x`.
 Expr slice(Expr x, size_t dim, const Index &start, const Index &length, int64_t step = 1);
+/// Repeats each element `count` times along `dim`.
+Expr repeatEach(Expr x, size_t dim, const Index &count);
 /// Each element's own coordinate along `dim`, in a tensor that broadcasts against `sizes`.
 Expr positions(Builder &builder, const Indices &sizes, size_t dim);
 
