@@ -30,6 +30,7 @@ void TensorObject::write(Expr contents) const {
 void TensorObject::aliasWith(const TensorObject &base) const {
   state->memory = base.state->memory;
   state->writesSeen = base.state->writesSeen;
+  state->isAlias = true;
   state->mayOverlap |= base.state->mayOverlap;
 }
 

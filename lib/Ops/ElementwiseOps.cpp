@@ -31,6 +31,15 @@ Expr scaled(Expr a, Expr b, DType dtype, const Binary &body) {
   return cast(body(operandAs(a, dtype), factor), dtype);
 }
 
+/// Tracing saves the 2 of `x * 2` as an int64 or float64 tensor. TorchScript turns it back into a
+/// number, but only as the second operand of add, sub, mul and a div without rounding.
+Expr restoreNumber(Builder &builder, const Abstract &other) {
+  Expr x = FromAbstract<Expr>::convert(other, builder);
+  if (other.is<TensorObject>() && other.get<TensorObject>().isExternal() && scalarOf(x.value))
+    x.isNumber = x.dtype() == DType::Int64 || x.dtype() == DType::Float64;
+  return x;
+}
+
 Expr addScaled(Expr a, Expr b, Expr alpha, bool subtract) {
   DType dtype = resultType(pair(a, b));
   if (subtract && (a.dtype() == DType::Bool || b.dtype() == DType::Bool))
@@ -194,14 +203,24 @@ void defineBinary(OpRegistry &ops) {
       return map(op, {operandAs(swapped ? b : a, dtype), operandAs(swapped ? a : b, dtype)});
     });
   };
-  ops.define(
-      "aten::add(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
-      [](Expr self, Expr other, Expr alpha) { return addScaled(self, other, alpha, false); });
-  ops.define("aten::sub(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
-             [](Expr self, Expr other, Expr alpha) { return addScaled(self, other, alpha, true); });
+  for (ScalarOp op : {Add, Sub})
+    ops.define(
+        fmt::format("aten::{}(Tensor self, Tensor other, Scalar alpha=1) -> Tensor", info(op).name),
+        [op](Builder &builder, Expr self, const Abstract &other, Expr alpha) {
+          return addScaled(self, restoreNumber(builder, other), alpha, op == Sub);
+        });
+  ops.define("aten::mul(Tensor self, Tensor other) -> Tensor",
+             [](Builder &builder, Expr self, const Abstract &other) {
+               return multiply(self, restoreNumber(builder, other));
+             });
+  for (const char *name : {"div", "true_divide"})
+    ops.define(fmt::format("aten::{}(Tensor self, Tensor other) -> Tensor", name),
+               [](Builder &builder, Expr self, const Abstract &other) {
+                 return divide(self, restoreNumber(builder, other), std::nullopt);
+               });
   ops.define("aten::rsub(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
              [](Expr self, Expr other, Expr alpha) { return addScaled(other, self, alpha, true); });
-  ops.define("aten::div(Tensor self, Tensor other, *, str? rounding_mode=None) -> Tensor", divide);
+  ops.define("aten::div.mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor", divide);
   ops.define("aten::pow(Tensor self, Tensor exponent) -> Tensor", raiseTo);
   for (ScalarOp op : {Mul, Div})
     ops.define(fmt::format("aten::addc{}(Tensor self, Tensor tensor1, Tensor tensor2, *, "
@@ -211,8 +230,6 @@ void defineBinary(OpRegistry &ops) {
                  return addCombined(self, first, second, value, op);
                });
   ops.define("aten::lerp(Tensor self, Tensor end, Tensor weight) -> Tensor", lerp);
-  define("mul", multiply);
-  define("true_divide", [](Expr a, Expr b) { return divide(a, b, std::nullopt); });
   define("floor_divide", [](Expr a, Expr b) { return divide(a, b, "floor"); });
   definePromoted("remainder", remainder);
   definePromoted("fmod", binary(Rem));

@@ -58,8 +58,11 @@ void defineArithmetic(OpRegistry &ops) {
       },
       [](double a, double b) { return std::fmod(b + std::fmod(a, nonZero(b)), b); });
   ops.define("aten::div(float a, float b) -> float", [](double a, double b) { return a / b; });
-  ops.define("aten::pow(float a, float b) -> float",
-             [](double a, double b) { return std::pow(a, b); });
+  ops.define("aten::pow(float a, float b) -> float", [](double a, double b) {
+    if (a == 0 && b < 0)
+      fail("zero cannot be raised to a negative power");
+    return std::pow(a, b);
+  });
   ops.define("aten::sqrt(float a) -> float", [](double a) { return std::sqrt(a); });
   ops.define("aten::neg(int a) -> int", [](I a) { return -a; });
   ops.define("aten::neg(float a) -> float", [](double a) { return -a; });
@@ -119,6 +122,7 @@ void defineConversions(OpRegistry &ops) {
 void defineStrings(OpRegistry &ops) {
   ops.define("aten::add(str a, str b) -> str",
              [](const std::string &a, const std::string &b) { return a + b; });
+  ops.define("aten::len(str s) -> int", [](const std::string &s) { return Index(std::ssize(s)); });
   ops.define("aten::str(t a) -> str",
              [](Builder &builder, const Abstract &a) { return a.text(builder.assumptions); });
   ops.define("aten::format(str self, ...) -> str",

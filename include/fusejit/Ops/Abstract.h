@@ -29,6 +29,8 @@ public:
   bool mayShareMemory(const TensorObject &other) const {
     return state->memory == other.state->memory;
   }
+  /// Whether this is an input or a weight itself, and no view of one.
+  bool isExternal() const { return state->memory->external && !state->isAlias; }
   /// Python's `is`. An Error where only the running program could tell.
   bool isSameObject(const TensorObject &other) const;
 
@@ -41,6 +43,7 @@ private:
     Expr contents;
     std::shared_ptr<Memory> memory;
     int writesSeen = 0;
+    bool isAlias = false;
     bool mayOverlap = false;
   };
   std::shared_ptr<State> state;
