@@ -1,0 +1,9 @@
+fusejit_unittest(Ops
+  USES Ops
+  SOURCES
+    ArithmeticTest.cpp
+    BuilderTest.cpp
+    RegistryTest.cpp
+    SchemaTest.cpp
+)
+target_compile_definitions(OpsTests PRIVATE FUSEJIT_OPS_PAGE="${PROJECT_SOURCE_DIR}/docs/ops.md")
