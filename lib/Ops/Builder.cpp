@@ -140,11 +140,12 @@ Index gatheredIndex(size_t position) {
   return Index(Variable{Variable::Kind::Gathered, static_cast<int>(position)});
 }
 
-Expr gather(Expr x, const Indices &sizes, const Indices &indexMap, std::vector<Expr> indices) {
+Expr gather(Expr x, const Indices &sizes, const Indices &indexMap,
+            const std::vector<Expr> &indices) {
   Indices coordinates = coordinatesOf(sizes);
   std::vector<Expr> operands{x};
   Indices gathered;
-  for (Expr &index : indices) {
+  for (const Expr &index : indices) {
     if (auto value = indexOf(index)) {
       gathered.push_back(applyMap({*value}, broadcastCoordinates(coordinates, index.sizes()))[0]);
     } else {

@@ -42,8 +42,9 @@ Index wrapSubscript(Assumptions &assumptions, const Index &subscript, const Inde
   return position;
 }
 
-SliceRange resolveSlice(Assumptions &assumptions, const Index &size, std::optional<Index> start,
-                        std::optional<Index> end, int64_t step) {
+SliceRange resolveSlice(Assumptions &assumptions, const Index &size,
+                        const std::optional<Index> &start, const std::optional<Index> &end,
+                        int64_t step) {
   if (step <= 0)
     fail("a slice's step must be positive, but it is {}", step);
   auto clamp = [&](const Index &bound) -> Index {

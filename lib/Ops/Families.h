@@ -37,8 +37,9 @@ size_t existingDim(Expr self, int64_t dim);
 struct SliceRange {
   Index start, length;
 };
-SliceRange resolveSlice(Assumptions &assumptions, const Index &size, std::optional<Index> start,
-                        std::optional<Index> end, int64_t step);
+SliceRange resolveSlice(Assumptions &assumptions, const Index &size,
+                        const std::optional<Index> &start, const std::optional<Index> &end,
+                        int64_t step);
 /// Turns a possibly negative subscript into a position, or raises if it is out of range.
 Index wrapSubscript(Assumptions &assumptions, const Index &subscript, const Index &size);
 /// Python's // for a divisor of either sign.

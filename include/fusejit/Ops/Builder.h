@@ -56,7 +56,8 @@ Expr cast(Expr x, DType dtype);
 /// `indexMap` gives the coordinates in `x` for coordinatesOf(sizes).
 Expr view(Expr x, const Indices &sizes, const Indices &indexMap);
 /// A view that also uses gatheredIndex(n), the elements of `indices[n]`, which must be in range.
-Expr gather(Expr x, const Indices &sizes, const Indices &indexMap, std::vector<Expr> indices);
+Expr gather(Expr x, const Indices &sizes, const Indices &indexMap,
+            const std::vector<Expr> &indices);
 Index gatheredIndex(size_t position);
 Expr concat(const std::vector<Expr> &pieces, size_t dim);
 /// Keeps each of `dims`, with size 1.
