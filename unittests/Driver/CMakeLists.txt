@@ -1,0 +1,8 @@
+fusejit_unittest(Driver
+  USES Driver
+  SOURCES
+    AllocationCounter.cpp
+    AllocationTest.cpp
+    ModuleTest.cpp
+    PlanCacheTest.cpp
+)

@@ -1,0 +1,5 @@
+fusejit_unittest(Transforms
+  USES Transforms
+  SOURCES
+    FuseTest.cpp
+)
