@@ -1,9 +1,19 @@
 fusejit_component(Driver
   USES Import Transforms LLVM Runtime
   SOURCES
+    Engine.cpp
     KernelCache.cpp
+    ListOps.cpp
+    LiveValues.cpp
+    Method.cpp
+    Model.cpp
     Module.cpp
     Pipeline.cpp
     PlanCache.cpp
+    Regions.cpp
+    Routine.cpp
+    RuntimeNode.cpp
     Signature.cpp
+    Task.cpp
+    Workspace.cpp
 )

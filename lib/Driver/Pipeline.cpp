@@ -6,8 +6,17 @@
 #include "fusejit/IR/Text.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Transforms/ProgramPasses.h"
 
 namespace fusejit {
+
+std::span<const NamedProgramPass> programPipeline() {
+  static constexpr auto passes = std::to_array<NamedProgramPass>({
+      {"refine-values", refineValues},
+      {"hoist-loop-invariants", hoistLoopInvariants},
+  });
+  return passes;
+}
 
 std::span<const NamedPass> pipeline() {
   static constexpr auto passes = std::to_array<NamedPass>({

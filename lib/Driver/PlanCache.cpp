@@ -1,14 +1,14 @@
 #include "PlanCache.h"
 
 #include "fusejit/Driver/Pipeline.h"
-#include "fusejit/IR/Text.h"
 
 #include <algorithm>
 
 namespace fusejit {
 namespace {
 
-/// Past this many, the oldest plan goes, and with it the kernels and constants that only it uses.
+/// Past this many, the least recently used plan goes, and with it the kernels and constants that
+/// only it uses.
 constexpr size_t mostPlans = 128;
 
 } // namespace
@@ -23,21 +23,20 @@ bool GuardedPlan::serves(const Signature &signature) const {
                              [&](const Guard &guard) { return guard.holds(signature.numbers); });
 }
 
-PlanCache::PlanCache(std::unique_ptr<Graph> graph, const Options &options)
-    : graph(std::move(graph)), target(Target::named(options.target)), verifyEach(options.verify),
-      kernels(target) {}
-
 std::shared_ptr<const GuardedPlan> PlanCache::find(const Signature &signature) {
-  std::scoped_lock lock(plansMutex);
-  auto found =
-      std::ranges::find_if(plans, [&](const auto &plan) { return plan->serves(signature); });
-  return found == plans.end() ? nullptr : *found;
+  std::scoped_lock lock(mutex);
+  for (Entry &entry : entries)
+    if (entry.plan->serves(signature)) {
+      entry.lastUse = ++uses;
+      return entry.plan;
+    }
+  return nullptr;
 }
 
 std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
-  std::scoped_lock lock(plansMutex);
+  std::scoped_lock lock(mutex);
   std::vector<bool> symbolic(signature.numbers.size());
-  for (const auto &plan : plans)
+  for (const auto &[plan, lastUse] : entries)
     if (plan->first.form == signature.form)
       for (size_t i = 0; i < symbolic.size(); ++i)
         symbolic[i] =
@@ -49,40 +48,48 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
                                                       Threads &threads) {
   if (auto plan = find(signature))
     return plan;
-  std::scoped_lock compiling(compileMutex);
+  std::scoped_lock compiling(engine.compileMutex);
   if (auto plan = find(signature))
     return plan;
   std::vector<bool> symbolic = symbolsFor(signature);
   Assumptions assumptions(signature.numbers);
-  Specialization special = specialize(*graph, signature.patterns(symbolic), assumptions);
-  optimize(*special.graph, {target, assumptions}, verifyEach);
+  Specialization special = specialize(region, signature.patterns(symbolic), assumptions, options);
+  optimize(*special.graph, {engine.target, assumptions}, engine.verifyEach);
   auto plan = std::make_shared<const GuardedPlan>(
       GuardedPlan{{signature.form, signature.numbers},
                   symbolic,
                   assumptions.guards(),
-                  buildPlan(*special.graph, assumptions, kernels, constants, threads),
+                  buildPlan(*special.graph, assumptions, engine.kernels, engine.constants, threads),
                   special.result});
-  ++compiles;
-  std::scoped_lock lock(plansMutex);
-  plans.push_back(plan);
-  if (plans.size() > mostPlans)
-    plans.pop_front();
+  ++engine.compiles;
+  std::scoped_lock lock(mutex);
+  if (entries.size() == mostPlans)
+    entries.erase(std::ranges::min_element(entries, {}, &Entry::lastUse));
+  entries.push_back({plan, ++uses});
   return plan;
 }
 
 std::string PlanCache::explain(const Signature &signature, std::string_view stage) {
-  if (stage == "import")
-    return print(*graph);
   auto existing = find(signature);
   const Signature &call = existing ? existing->first : signature;
   Assumptions assumptions(call.numbers);
-  Specialization special = specialize(
-      *graph, call.patterns(existing ? existing->symbolic : symbolsFor(call)), assumptions);
+  Specialization special =
+      specialize(region, call.patterns(existing ? existing->symbolic : symbolsFor(call)),
+                 assumptions, options);
   bool showsCode = std::ranges::count(codeFormats(), stage) > 0;
-  optimize(*special.graph, {target, assumptions}, verifyEach, showsCode ? "" : stage);
-  if (showsCode)
-    return printKernels(*special.graph, {target, assumptions}, stage);
-  return printWithGuards(*special.graph, assumptions);
+  PassContext context{engine.target, assumptions};
+  optimize(*special.graph, context, engine.verifyEach, showsCode ? "" : stage);
+  return showsCode ? printKernels(*special.graph, context, stage)
+                   : printWithGuards(*special.graph, assumptions);
+}
+
+std::optional<std::string> PlanCache::explainNewest(std::string_view stage) {
+  std::unique_lock lock(mutex);
+  if (entries.empty())
+    return std::nullopt;
+  auto newest = entries.back().plan;
+  lock.unlock();
+  return explain(newest->first, stage);
 }
 
 } // namespace fusejit

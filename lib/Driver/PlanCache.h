@@ -1,13 +1,7 @@
 #pragma once
 
+#include "Engine.h"
 #include "Signature.h"
-#include "fusejit/Driver/KernelCache.h"
-
-#include "fusejit/Driver/Module.h"
-#include "fusejit/Runtime/Plan.h"
-
-#include <deque>
-#include <mutex>
 
 namespace fusejit {
 
@@ -23,34 +17,41 @@ struct GuardedPlan {
   bool serves(const Signature &signature) const;
 };
 
-/// Builds a graph's plans on demand. A number in the arguments is a constant until it changes
+/// Builds a region's plans on demand. A number in the arguments is a constant until it changes
 /// between calls, and a symbol from then on. Any number of threads may use it at once.
 class PlanCache {
 public:
-  PlanCache(std::unique_ptr<Graph> graph, const Options &options);
+  PlanCache(Engine &engine, Region region, SpecializeOptions options)
+      : region(std::move(region)), number(engine.caches++), engine(engine),
+        options(std::move(options)) {}
 
-  /// The oldest plan that serves the call, so that equal calls give equal bits.
+  /// The oldest plan that serves the call, so that equal calls give equal bits. Throws NeedsRuntime
+  /// if the region cannot be one plan.
   std::shared_ptr<const GuardedPlan> planFor(const Signature &signature, Threads &threads);
-  /// The program that planFor() would run, at one of Module::stages().
+  /// The program that planFor() would run, at one of Module::stages() from "specialize" on.
   std::string explain(const Signature &signature, std::string_view stage);
-  Statistics statistics() const { return {compiles, kernels.compiledCount()}; }
+  /// The same for the newest plan, if there is one.
+  std::optional<std::string> explainNewest(std::string_view stage);
+
+  const Region region;
+  const size_t number;
 
 private:
+  struct Entry {
+    std::shared_ptr<const GuardedPlan> plan;
+    uint64_t lastUse;
+  };
+
   std::shared_ptr<const GuardedPlan> find(const Signature &signature);
   std::vector<bool> symbolsFor(const Signature &signature);
 
-  const std::unique_ptr<Graph> graph;
-  const Target target;
-  const bool verifyEach;
-  std::atomic<int64_t> compiles = 0;
+  Engine &engine;
+  const SpecializeOptions options;
 
   /// Held only briefly, so that compiling never stalls a call whose plan exists.
-  std::mutex plansMutex;
-  std::deque<std::shared_ptr<const GuardedPlan>> plans;
-
-  std::mutex compileMutex;
-  KernelCache kernels;
-  ConstantStore constants;
+  std::mutex mutex;
+  std::vector<Entry> entries;
+  uint64_t uses = 0;
 };
 
 } // namespace fusejit

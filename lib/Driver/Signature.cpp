@@ -1,5 +1,7 @@
 #include "Signature.h"
 
+#include "LiveValues.h"
+
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
@@ -44,6 +46,35 @@ const Type *resolve(Kind given, const Type &declared) {
   return nullptr;
 }
 
+void addToken(Signature &signature, Kind kind, int64_t detail) {
+  signature.form.push_back(static_cast<int64_t>(kind));
+  signature.form.push_back(detail);
+}
+
+void addNumber(Signature &signature, Kind kind, int64_t number) {
+  addToken(signature, kind, 0);
+  signature.numbers.push_back(number);
+}
+
+void addString(Signature &signature, const std::string &text) {
+  addToken(signature, Kind::String, std::ssize(text));
+  signature.form.insert(signature.form.end(), text.begin(), text.end());
+}
+
+void addTensor(Signature &signature, const Tensor &tensor) {
+  bool contiguous = tensor.isContiguous();
+  for (int64_t token :
+       {int64_t{static_cast<uint8_t>(Kind::Tensor)}, int64_t{static_cast<uint8_t>(tensor.dtype)},
+        static_cast<int64_t>(tensor.rank()), int64_t{contiguous}})
+    signature.form.push_back(token);
+  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+    signature.numbers.push_back(tensor.sizes[dim]);
+    if (!contiguous)
+      signature.numbers.push_back(tensor.strides[dim]);
+  }
+  signature.addresses.push_back(tensor.data);
+}
+
 class Reader {
 public:
   Reader(Signature &signature, const Argument &parameter)
@@ -60,17 +91,8 @@ public:
         std::ranges::any_of(tensor.sizes, [](int64_t n) { return n < 0; }) ||
         (!tensor.data && tensor.numel() > 0))
       fail("input '{}' is not a valid tensor: check its sizes, strides and data", parameter.name);
-    bool contiguous = tensor.isContiguous();
-    for (int64_t token :
-         {int64_t{static_cast<uint8_t>(Kind::Tensor)}, int64_t{static_cast<uint8_t>(tensor.dtype)},
-          static_cast<int64_t>(tensor.rank()), int64_t{contiguous}})
-      signature.form.push_back(token);
-    for (size_t dim = 0; dim < tensor.rank(); ++dim) {
-      signature.numbers.push_back(tensor.sizes[dim]);
-      if (!contiguous)
-        signature.numbers.push_back(tensor.strides[dim]);
-    }
-    signature.addresses.push_back(tensor.data);
+    addTensor(signature, tensor);
+    signature.tensors.push_back(&tensor);
   }
 
 private:
@@ -92,10 +114,7 @@ private:
                                  : Type{kind}.str();
   }
 
-  void add(Kind kind, int64_t detail) {
-    signature.form.push_back(static_cast<int64_t>(kind));
-    signature.form.push_back(detail);
-  }
+  void add(Kind kind, int64_t detail) { addToken(signature, kind, detail); }
 
   void read(None, const Type &declared) {
     expect(Kind::None, declared);
@@ -108,18 +127,15 @@ private:
   void read(int64_t value, const Type &declared) {
     if (expect(Kind::Int, declared).kind == Kind::Float)
       return read(static_cast<double>(value), declared);
-    add(Kind::Int, 0);
-    signature.numbers.push_back(value);
+    addNumber(signature, Kind::Int, value);
   }
   void read(double value, const Type &declared) {
     expect(Kind::Float, declared);
-    add(Kind::Float, 0);
-    signature.numbers.push_back(std::bit_cast<int64_t>(value));
+    addNumber(signature, Kind::Float, std::bit_cast<int64_t>(value));
   }
   void read(const std::string &value, const Type &declared) {
     expect(Kind::String, declared);
-    add(Kind::String, std::ssize(value));
-    signature.form.insert(signature.form.end(), value.begin(), value.end());
+    addString(signature, value);
   }
   void read(const List &list, const Type &declared) { readItems(Kind::List, list.items, declared); }
   void read(const Tuple &tuple, const Type &declared) {
@@ -156,9 +172,7 @@ private:
 template <typename Given>
 void readAll(Signature &signature, std::span<const Argument> parameters,
              std::span<const Given> arguments) {
-  signature.form.clear();
-  signature.numbers.clear();
-  signature.addresses.clear();
+  signature.clear();
   if (arguments.size() > parameters.size() ||
       !std::ranges::all_of(parameters.subspan(arguments.size()),
                            [](const Argument &p) { return p.defaultValue.has_value(); })) {
@@ -242,6 +256,38 @@ private:
 
 } // namespace
 
+void Signature::clear() {
+  form.clear();
+  numbers.clear();
+  addresses.clear();
+  tensors.clear();
+  objects.clear();
+}
+
+void Signature::add(const Abstract &value, bool opensAll, size_t depth) {
+  if (value.is<Index>())
+    return addNumber(*this, Kind::Int, value.get<Index>().constant());
+  if (value.is<double>())
+    return addNumber(*this, Kind::Float, std::bit_cast<int64_t>(value.get<double>()));
+  if (value.is<bool>())
+    return addToken(*this, Kind::Bool, value.get<bool>());
+  if (value.is<std::string>())
+    return addString(*this, value.get<std::string>());
+  if (value.is<None>())
+    return addToken(*this, Kind::None, 0);
+  objects.push_back(&value);
+  if (value.is<LiveTensor>())
+    return addTensor(*this, *value.get<LiveTensor>());
+  // Objects may hold one another, so the depth is limited.
+  constexpr size_t deepest = 8;
+  const auto *container = std::get_if<Container>(&value);
+  if (!container || (container->items->varies && !opensAll) || depth == deepest)
+    return addToken(*this, Kind::Any, 0);
+  addToken(*this, container->kind, std::ssize(container->items->values));
+  for (const Abstract &item : container->items->values)
+    add(item, opensAll, depth + 1);
+}
+
 void Signature::read(std::span<const Argument> parameters, std::span<const Datum> arguments) {
   readAll(*this, parameters, arguments);
 }
@@ -270,15 +316,10 @@ Datum instantiate(const Pattern &pattern, std::span<const int64_t> symbols, Tens
   case Kind::Float:
     return std::bit_cast<double>(pattern.number.evaluate(symbols));
   case Kind::List:
-    return List{std::move(items)};
   case Kind::Tuple:
-    return Tuple{std::move(items)};
-  case Kind::Dict: {
-    Dict dict;
-    for (size_t i = 0; i < items.size(); ++i)
-      (i % 2 == 0 ? dict.keys : dict.values).push_back(std::move(items[i]));
-    return dict;
-  }
+  case Kind::Dict:
+  case Kind::Class:
+    return containerDatum(pattern.type.kind, std::move(items));
   default:
     return pattern.constant;
   }

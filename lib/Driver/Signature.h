@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusejit/IR/Program.h"
+#include "fusejit/Ops/Abstract.h"
 #include "fusejit/Transforms/Specialize.h"
 
 namespace fusejit {
@@ -14,6 +15,13 @@ struct Signature {
   std::vector<int64_t> numbers;
   /// The tensors' first elements.
   std::vector<void *> addresses;
+  /// A caller's tensors, or a running program's objects as Pattern numbers them.
+  std::vector<const Tensor *> tensors;
+  std::vector<const Abstract *> objects;
+
+  void clear();
+  /// Adds a value of a running program. A container that varies is opaque, unless `opensAll`.
+  void add(const Abstract &value, bool opensAll = false, size_t depth = 0);
 
   /// Each checks the arguments against the parameters, and fills in defaults.
   void read(std::span<const Argument> parameters, std::span<const Datum> arguments);

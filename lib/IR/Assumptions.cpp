@@ -36,13 +36,17 @@ bool Assumptions::lessEqual(const Index &a, const Index &b) {
 }
 
 int64_t Assumptions::pin(const Index &a) {
-  if (!a.isConstant())
-    record({Guard::Kind::Equal, a, hint(a)});
+  if (a.isConstant())
+    return a.constant();
+  ++pins;
+  record({Guard::Kind::Equal, a, hint(a)});
   return hint(a);
 }
 
 void Assumptions::record(const Guard &guard) {
-  if (std::ranges::find(recorded, guard) == recorded.end())
+  Guard mirrored{guard.kind, guard.rhs, guard.lhs};
+  if (std::ranges::count(recorded, guard) == 0 &&
+      (guard.kind == Guard::Kind::LessEqual || std::ranges::count(recorded, mirrored) == 0))
     recorded.push_back(guard);
 }
 

@@ -138,8 +138,13 @@ std::optional<Indices> broadcastSizes(const Indices &a, const Indices &b) {
 }
 
 std::optional<StridedLayout> stridedLayoutOf(const Node &view, const Indices &strides) {
-  Indices coordinates = coordinatesOf(view.output()->sizes());
-  StridedLayout layout{linearize(applyMap(view.indices("map"), coordinates), strides), {}};
+  return stridedLayoutOf(view.output()->sizes(), view.indices("map"), strides);
+}
+
+std::optional<StridedLayout> stridedLayoutOf(const Indices &sizes, const Indices &map,
+                                             const Indices &strides) {
+  Indices coordinates = coordinatesOf(sizes);
+  StridedLayout layout{linearize(applyMap(map, coordinates), strides), {}};
   for (const Index &coordinate : coordinates) {
     auto variable = coordinate.asVariable();
     auto stride = variable ? layout.offset.coefficient(*variable) : 0;

@@ -6,85 +6,95 @@
 
 namespace fusejit {
 
-TensorObject::TensorObject(Expr contents, bool external)
-    : state(std::make_shared<State>(
-          State{{contents.builder, contents.value}, std::make_shared<Memory>(Memory{external})})) {}
-
-Expr TensorObject::read() const {
-  if (!isCurrent())
-    fail("this tensor was changed in place through a view or an alias, which is not supported");
-  return state->contents;
-}
-
-void TensorObject::write(Expr contents) const {
-  if (contents.value == read().value)
-    return;
-  if (state->memory->external)
-    fail("changing an input or a weight in place is not supported");
-  if (state->mayOverlap)
-    fail("changing an expanded tensor in place is not supported");
-  state->contents = {contents.builder, contents.value};
-  state->writesSeen = ++state->memory->writes;
-}
-
-void TensorObject::aliasWith(const TensorObject &base) const {
-  state->memory = base.state->memory;
-  state->writesSeen = base.state->writesSeen;
-  state->isAlias = true;
-  state->mayOverlap |= base.state->mayOverlap;
-}
-
-bool TensorObject::isSameObject(const TensorObject &other) const {
-  if (state == other.state)
-    return true;
-  // Ops such as `contiguous` may return their argument, and a caller may pass one tensor twice.
-  bool related =
-      mayShareMemory(other) || (state->memory->external && other.state->memory->external);
-  if (related && read().dtype() == other.read().dtype() && read().rank() == other.read().rank())
-    fail("'is' on two inputs, weights or views of one tensor is not supported");
-  return false;
-}
+Deferred::Deferred() = default;
+Deferred::~Deferred() = default;
 
 Abstract Abstract::container(Type::Kind kind, std::vector<Abstract> items) {
-  return Container{kind, std::make_shared<std::vector<Abstract>>(std::move(items))};
+  return Container{kind, std::make_shared<Items>(Items{std::move(items)})};
 }
 
-Abstract Abstract::of(const Datum &constant, Builder &builder) {
-  std::vector<Abstract> items;
+Abstract Abstract::of(const Datum &datum, bool constant,
+                      const std::function<Abstract(const Tensor &)> &tensor) {
+  auto items = std::make_shared<Items>(Items{.isConstant = constant});
+  auto add = [&](const Datum &item) { items->values.push_back(of(item, constant, tensor)); };
   return std::visit(
       [&]<typename T>(const T &value) -> Abstract {
         if constexpr (std::is_same_v<T, Tensor>) {
-          return TensorObject(builder.constant(value), /*external=*/true);
+          return tensor(value);
         } else if constexpr (std::is_same_v<T, int64_t>) {
           return Index(value);
         } else if constexpr (std::is_same_v<T, Dict>) {
-          for (size_t i = 0; i < value.keys.size(); ++i)
-            items.insert(items.end(), {of(value.keys[i], builder), of(value.values[i], builder)});
-          return container(Type::Kind::Dict, std::move(items));
+          for (size_t i = 0; i < value.keys.size(); ++i) {
+            add(value.keys[i]);
+            add(value.values.at(i));
+          }
+          return Container{Type::Kind::Dict, items};
         } else if constexpr (std::is_same_v<T, List> || std::is_same_v<T, Tuple>) {
-          for (const Datum &item : value.items)
-            items.push_back(of(item, builder));
-          return container(std::is_same_v<T, List> ? Type::Kind::List : Type::Kind::Tuple,
-                           std::move(items));
+          std::ranges::for_each(value.items, add);
+          return Container{std::is_same_v<T, List> ? Type::Kind::List : Type::Kind::Tuple, items};
         } else {
           return value;
         }
       },
-      static_cast<const Datum::variant &>(constant));
+      static_cast<const Datum::variant &>(datum));
 }
 
-bool Abstract::isSequence() const {
-  return is<Container>() && get<Container>().kind != Type::Kind::Dict;
-}
-
-std::vector<Abstract> &Abstract::items() const {
+const std::vector<Abstract> &Abstract::items() const {
   if (!isSequence())
     fail("expected a list or a tuple, but got {}", describe());
-  return *get<Container>().items;
+  return get<Container>().items->values;
+}
+
+const std::vector<Abstract> &Abstract::itemsOf(Type::Kind kind) const {
+  if (!isContainer(kind))
+    fail("expected {}, but got {}", container(kind, {}).describe(), describe());
+  return get<Container>().items->values;
+}
+
+std::vector<Abstract> &Abstract::mutableItemsOf(Type::Kind kind) const {
+  itemsOf(kind);
+  Items &items = *get<Container>().items;
+  if (items.argument)
+    throw NeedsRuntime();
+  if (items.isConstant)
+    fail("a constant of the model cannot be changed in place");
+  // An object's fields change their values, but not their number.
+  items.varies = kind != Type::Kind::Class;
+  return items.values;
+}
+
+bool Abstract::isSameObject(const Abstract &other) const {
+  if (is<None>() || other.is<None>() || is<bool>())
+    return index() == other.index() && (is<None>() || get<bool>() == other.get<bool>());
+  if (describe() != other.describe())
+    return false;
+  if (is<LiveTensor>())
+    return get<LiveTensor>() == other.get<LiveTensor>();
+  if (is<Container>()) {
+    const auto &a = get<Container>().items;
+    const auto &b = other.get<Container>().items;
+    if (a != b && a->argument && b->argument)
+      throw NeedsRuntime();
+    return a == b;
+  }
+  if (!is<TensorObject>())
+    fail("'is' on two {} values is not supported", describe());
+  const auto &a = get<TensorObject>();
+  const auto &b = other.get<TensorObject>();
+  // A caller may pass one tensor twice.
+  auto isGiven = [](const TensorObject &x) {
+    return !x.isView() && x.memory().origin != TensorObject::Origin::Computed;
+  };
+  if (a.identity() != b.identity() && isGiven(a) && isGiven(b) &&
+      a.sizes().size() == b.sizes().size())
+    throw NeedsRuntime();
+  return a.identity() == b.identity();
 }
 
 bool Abstract::isInstanceOf(const Type &type) const {
   using Kind = Type::Kind;
+  if (is<Opaque>())
+    throw NeedsRuntime();
   switch (type.kind) {
   case Kind::Any:
     return true;
@@ -101,7 +111,7 @@ bool Abstract::isInstanceOf(const Type &type) const {
   case Kind::Float:
     return isFloat();
   case Kind::Tensor:
-    return is<TensorObject>();
+    return isTensor();
   default:
     // Items do not tell a container's declared type, nor text a string from a device.
     if (is<Container>()
@@ -113,11 +123,16 @@ bool Abstract::isInstanceOf(const Type &type) const {
 }
 
 std::string Abstract::describe() const {
-  if (is<TensorObject>())
-    return "Tensor";
-  if (is<Container>())
-    return !isSequence() ? "dict" : get<Container>().kind == Type::Kind::List ? "list" : "tuple";
-  return std::array{"None", "bool", "int", "float", "float", "str"}.at(index());
+  if (is<Opaque>())
+    throw NeedsRuntime();
+  if (is<std::shared_ptr<Deferred>>())
+    return "future";
+  if (!is<Container>())
+    return std::array{"None", "bool", "int", "float", "float", "str", "Tensor", "Tensor"}.at(
+        index());
+  if (isSequence())
+    return isContainer(Type::Kind::List) ? "list" : "tuple";
+  return isContainer(Type::Kind::Dict) ? "dict" : "object";
 }
 
 std::string Abstract::text(Assumptions &assumptions) const {

@@ -88,7 +88,7 @@ void defineActivationOps(OpRegistry &ops) {
                });
              });
   for (const char *name : {"dropout", "feature_dropout", "alpha_dropout"})
-    ops.define(fmt::format("aten::{}(Tensor(a) input, float p, bool train) -> Tensor(a)", name),
+    ops.define(fmt::format("aten::{}(Tensor(a) input, float p, bool train) -> Tensor(self)", name),
                [](Expr input, double p, bool train) {
                  if (!(p >= 0 && p <= 1))
                    fail("the probability {} is not between 0 and 1", p);

@@ -2,6 +2,7 @@
 
 #include "fusejit/IR/Evaluator.h"
 #include "fusejit/Ops/Arithmetic.h"
+#include "fusejit/Ops/NeedsRuntime.h"
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
@@ -102,6 +103,32 @@ Expr Builder::create(const std::string &kind, std::span<const Expr> operands, DT
   return {this, node->addOutput(Type::tensor(dtype, std::move(sizes)))};
 }
 
+std::optional<std::vector<ViewStep>> Builder::viewsBetween(const Value *from,
+                                                           const Value *to) const {
+  std::vector<ViewStep> steps;
+  while (to != from) {
+    auto found = views.find(to);
+    if (found == views.end())
+      return std::nullopt;
+    steps.insert(steps.begin(), found->second.second);
+    to = found->second.first;
+  }
+  return steps;
+}
+
+const Tensor &elementsOf(Expr x) {
+  const Tensor *elements = tensorOf(x.value);
+  if (!elements)
+    throw NeedsRuntime{NeedsRuntime::Reason::ReadsElements};
+  return *elements;
+}
+
+Scalar loneElementOf(Expr x) {
+  if (!x.assumptions().equal(product(x.sizes()), 1))
+    fail("expected a tensor of one element, but got {}", x.describe());
+  return elementsOf(x).at(0);
+}
+
 std::optional<Index> indexOf(Expr x) {
   if (isPrimitive(x.value, Primitive::Index))
     return x.value->node()->indices("value")[0];
@@ -131,9 +158,12 @@ Expr cast(Expr x, DType dtype) {
 Expr view(Expr x, const Indices &sizes, const Indices &indexMap) {
   if (sizes == x.sizes() && indexMap == coordinatesOf(sizes))
     return {x.builder, x.value};
-  if (auto value = x.dtype() == DType::Int64 ? indexOf(x) : std::nullopt)
-    return x.builder->index(applyMap({*value}, indexMap)[0], sizes);
-  return x.builder->create(kindOf(Primitive::View), {&x, 1}, x.dtype(), sizes, {{"map", indexMap}});
+  auto value = x.dtype() == DType::Int64 ? indexOf(x) : std::nullopt;
+  Expr result = value ? x.builder->index(applyMap({*value}, indexMap)[0], sizes)
+                      : x.builder->create(kindOf(Primitive::View), {&x, 1}, x.dtype(), sizes,
+                                          {{"map", indexMap}});
+  x.builder->views[result.value] = {x.value, {sizes, indexMap}};
+  return result;
 }
 
 Index gatheredIndex(size_t position) {

@@ -3,6 +3,7 @@ fusejit_component(Ops
   SOURCES
     Abstract.cpp
     ActivationOps.cpp
+    Aliasing.cpp
     Arithmetic.cpp
     Builder.cpp
     ContainerOps.cpp
@@ -11,11 +12,13 @@ fusejit_component(Ops
     IndexingOps.cpp
     MatmulOps.cpp
     MetadataOps.cpp
+    Nodes.cpp
     NormalizationOps.cpp
     ReductionOps.cpp
     Registry.cpp
     ScalarOps.cpp
     Schema.cpp
     ShapeOps.cpp
+    TensorObject.cpp
     Views.cpp
 )

@@ -1,4 +1,4 @@
-// Lists, tuples and dicts, whose lengths and keys are known while specialising.
+// Lists, tuples and dicts.
 
 #include "Families.h"
 
@@ -7,7 +7,7 @@
 namespace fusejit {
 namespace {
 
-using Items = std::vector<Abstract>;
+using Values = std::vector<Abstract>;
 
 Index lengthOf(const Abstract &sequence) { return static_cast<int64_t>(sequence.items().size()); }
 
@@ -25,7 +25,7 @@ bool equalInts(Builder &builder, const Indices &a, const Indices &b) {
 Abstract lookUp(Builder &builder, const Abstract &dict, const Abstract &key) {
   if (!dict.is<Container>() || dict.isSequence() || !(key.is<std::string>() || key.is<Index>()))
     fail("indexing {} with {} is not supported", dict.describe(), key.describe());
-  const Items &entries = *dict.get<Container>().items;
+  const Values &entries = dict.get<Container>().items->values;
   std::string wanted = key.text(builder.assumptions);
   for (size_t i = entries.size(); i > 0; i -= 2)
     if (entries[i - 2].text(builder.assumptions) == wanted)
@@ -67,10 +67,10 @@ SliceRange resolveSlice(Assumptions &assumptions, const Index &size,
 
 void defineContainerOps(OpRegistry &ops) {
   using Kind = Type::Kind;
-  ops.define("prim::ListConstruct(...) -> t[]", [](const Items &items) { return items; });
+  ops.define("prim::ListConstruct(...) -> t[]", [](const Values &items) { return items; });
   ops.define("prim::TupleConstruct(...) -> Any",
-             [](const Items &items) { return Abstract::container(Kind::Tuple, items); });
-  ops.define("prim::DictConstruct(...) -> Any", [](const Items &items) {
+             [](const Values &items) { return Abstract::container(Kind::Tuple, items); });
+  ops.define("prim::DictConstruct(...) -> Any", [](const Values &items) {
     if (items.size() % 2 != 0)
       fail("a key has no value");
     return Abstract::container(Kind::Dict, items);
@@ -79,8 +79,8 @@ void defineContainerOps(OpRegistry &ops) {
     ops.define(fmt::format("{}(t[] list, int idx) -> t", name), itemAt);
   ops.define("aten::__getitem__.Dict(Any self, t key) -> t", lookUp);
   ops.define("aten::len(t[] a) -> int", [](const Abstract &a) { return lengthOf(a); });
-  ops.define("aten::list(t[] l) -> t[]", [](const Items &items) { return items; });
-  ops.define("aten::add(t[] a, t[] b) -> t[]", [](Items a, const Items &b) {
+  ops.define("aten::list(t[] l) -> t[]", [](const Values &items) { return items; });
+  ops.define("aten::add(t[] a, t[] b) -> t[]", [](Values a, const Values &b) {
     a.insert(a.end(), b.begin(), b.end());
     return a;
   });
@@ -89,7 +89,7 @@ void defineContainerOps(OpRegistry &ops) {
                 const std::optional<Index> &end, int64_t step) {
                Assumptions &assumptions = builder.assumptions;
                SliceRange range = resolveSlice(assumptions, lengthOf(list), start, end, step);
-               Items items;
+               Values items;
                for (int64_t i = 0; i < assumptions.pin(range.length); ++i)
                  items.push_back(list.items()[assumptions.pin(range.start) + i * step]);
                return Abstract::container(list.get<Container>().kind, items);
@@ -101,6 +101,11 @@ void defineContainerOps(OpRegistry &ops) {
              });
   for (const char *name : {"unchecked_cast", "unchecked_unwrap_optional"})
     ops.define(fmt::format("prim::{}(t x) -> t", name), [](const Abstract &x) { return x; });
+  ops.define("aten::append(t[](a!) self, t item) -> t[]",
+             [](const Abstract &self, const Abstract &item) {
+               self.mutableItemsOf(Kind::List).push_back(item);
+               return self;
+             });
   // Only a branch that has raised yields such a value.
   ops.define("prim::Uninitialized() -> Any", [] { return None(); });
 }

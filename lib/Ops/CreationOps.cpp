@@ -130,7 +130,7 @@ void defineConversions(OpRegistry &ops) {
   auto toOther = [](Expr self, Expr other) { return cast(self, other.dtype()); };
   auto defineTo = [&](std::string_view arguments, auto body) {
     ops.define(fmt::format("aten::to(Tensor(a) self, {}, bool non_blocking=False, bool copy=False, "
-                           "{}) -> Tensor(a)",
+                           "{}) -> Tensor(self)",
                            arguments, format),
                body);
   };
@@ -139,10 +139,12 @@ void defineConversions(OpRegistry &ops) {
   defineTo("Device? device, ScalarType? dtype=None",
            [=](Expr self, const Abstract &, MaybeDType dtype) { return toDType(self, dtype); });
   defineTo(options, toDType);
-  ops.define("aten::type_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
+  ops.define("aten::type_as(Tensor(a) self, Tensor other) -> Tensor(self)", toOther);
   ops.define(fmt::format("aten::clone(Tensor self, *, {}) -> Tensor", format), same);
-  ops.define(fmt::format("aten::contiguous(Tensor(a) self, *, {}) -> Tensor(a)", format), same);
-  for (const char *name : {"detach", "alias", "cpu", "lift_fresh"})
+  ops.define("aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(self)",
+             same);
+  ops.define("aten::cpu(Tensor(a) self) -> Tensor(self)", same);
+  for (const char *name : {"detach", "alias", "lift_fresh"})
     ops.define(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name), same);
   ops.define(
       "aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor",

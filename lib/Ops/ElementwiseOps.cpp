@@ -35,7 +35,9 @@ Expr scaled(Expr a, Expr b, DType dtype, const Binary &body) {
 /// number, but only as the second operand of add, sub, mul and a div without rounding.
 Expr restoreNumber(Builder &builder, const Abstract &other) {
   Expr x = FromAbstract<Expr>::convert(other, builder);
-  if (other.is<TensorObject>() && other.get<TensorObject>().isExternal() && scalarOf(x.value))
+  if (other.is<TensorObject>() && !other.get<TensorObject>().isView() &&
+      other.get<TensorObject>().memory().origin == TensorObject::Origin::Literal &&
+      scalarOf(x.value))
     x.isNumber = x.dtype() == DType::Int64 || x.dtype() == DType::Float64;
   return x;
 }

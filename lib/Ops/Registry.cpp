@@ -1,3 +1,4 @@
+#include "Aliasing.h"
 #include "Families.h"
 
 #include <algorithm>
@@ -26,14 +27,6 @@ Expr tensorOfNumber(const Abstract &number, Builder &builder) {
   return builder.create(kindOf(ScalarOp::Bitcast), {&bits, 1}, DType::Float64, {});
 }
 
-void markAliases(const Abstract &result, const TensorObject &base) {
-  if (result.isSequence())
-    for (const Abstract &item : result.items())
-      markAliases(item, base);
-  else if (result.get<TensorObject>().read().dtype() == base.read().dtype())
-    result.get<TensorObject>().aliasWith(base);
-}
-
 /// Definitions leave layouts and devices unread.
 void requireDenseOnCpu(const Schema &schema, std::span<const Abstract> bound) {
   using Kind = Schema::Argument::Kind;
@@ -46,29 +39,6 @@ void requireDenseOnCpu(const Schema &schema, std::span<const Abstract> bound) {
       fail("the device '{}' is not supported; move the model to the CPU before saving it",
            bound[i].get<std::string>());
   }
-}
-
-/// What an in-place op reads from a view of its target depends on the order of its writes.
-void requireSeparate(const TensorObject &target, const Abstract &operand) {
-  if (operand.is<TensorObject>() && operand.get<TensorObject>().mayShareMemory(target) &&
-      operand.get<TensorObject>().read().value != target.read().value)
-    fail("an in-place op that also reads a view of its target is not supported");
-}
-
-void writeBack(std::span<const Abstract> bound, const Abstract &result, bool mayResize) {
-  if (bound.empty() || !bound[0].is<TensorObject>() || !result.is<TensorObject>())
-    fail("only tensors can be changed in place");
-  const auto &target = bound[0].get<TensorObject>();
-  for (const Abstract &operand : bound)
-    requireSeparate(target, operand);
-  Expr before = target.read();
-  Expr after = result.get<TensorObject>().read();
-  bool loses = isFloat(after.dtype()) ? !isFloat(before.dtype())
-                                      : isInteger(after.dtype()) && before.dtype() == DType::Bool;
-  if (loses)
-    fail("a {} result cannot be written to {}", toString(after.dtype()), before.describe());
-  after = cast(after, before.dtype());
-  target.write(mayResize ? after : expand(after, before.sizes()));
 }
 
 } // namespace
@@ -103,12 +73,14 @@ double FromAbstract<double>::convert(const Abstract &argument, Builder &builder)
     return argument.get<double>();
   if (argument.is<SymbolicFloat>())
     return argument.get<SymbolicFloat>().pin(builder.assumptions);
+  if (argument.is<Index>())
+    return static_cast<double>(builder.assumptions.pin(argument.get<Index>()));
+  if (argument.is<bool>())
+    return argument.get<bool>();
   Expr number = FromAbstract<Expr>::convert(argument, builder);
   if (auto value = number.rank() == 0 ? indexOf(number) : std::nullopt)
     return static_cast<double>(builder.assumptions.pin(*value));
-  if (auto value = scalarOf(number.value))
-    return value->toFloat();
-  fail("a number that is read from a tensor's elements is not supported");
+  return loneElementOf(number).toFloat();
 }
 
 template <>
@@ -136,15 +108,17 @@ const OpRegistry &OpRegistry::builtin() {
     for (auto define :
          {defineScalarOps, defineContainerOps, defineMetadataOps, defineElementwiseOps,
           defineActivationOps, defineShapeOps, defineIndexingOps, defineCreationOps,
-          defineReductionOps, defineNormalizationOps, defineMatmulOps})
+          defineReductionOps, defineNormalizationOps, defineMatmulOps}) {
+      ops.definingPointwise = define == defineElementwiseOps || define == defineActivationOps;
       define(ops);
+    }
     return ops;
   }();
   return registry;
 }
 
 void OpRegistry::add(std::string_view schema, Definition definition) {
-  Overload overload{Schema::parse(schema), std::move(definition)};
+  Overload overload{Schema::parse(schema), std::move(definition), definingPointwise};
   overloads[overload.schema.name].push_back(std::move(overload));
 }
 
@@ -160,28 +134,65 @@ std::vector<std::string> OpRegistry::names() const {
   return found;
 }
 
-Abstract OpRegistry::call(std::string_view kind, std::span<const Abstract> arguments,
-                          std::span<const std::string> keywords, Builder &builder) const {
-  require(knows(kind) && keywords.size() <= arguments.size(), "a call names a known op");
-  bool inPlace = !overloads.contains(kind);
-  const auto &candidates = overloads.find(inPlace ? *functionalForm(kind) : kind)->second;
-  // Numbers alone never make a tensor, unless an op's schema says so.
-  bool hasTensor = std::ranges::any_of(arguments, &Abstract::is<TensorObject>);
-  for (bool lenient : {false, hasTensor})
-    for (const auto &[schema, definition] : candidates) {
-      auto bound = schema.bind(arguments, keywords, lenient);
-      if (!bound)
+OpRegistry::Effects OpRegistry::effectsOf(std::string_view kind,
+                                          std::span<const Type::Kind> positional) const {
+  using enum Effects::Aliases;
+  auto join = [](std::optional<Type::Kind> &known, Type::Kind more) {
+    known = known.value_or(more) == more ? more : Type::Kind::Any;
+  };
+  Effects effects;
+  std::optional<Type::Kind> result;
+  for (bool inPlace : {false, true}) {
+    auto family = overloads.find(inPlace ? functionalForm(kind).value_or("") : kind);
+    if (family == overloads.end())
+      continue;
+    for (const Overload &overload : family->second) {
+      const Schema &schema = overload.schema;
+      if (!schema.mayTake(positional) || (inPlace && !schema.touchesTensors))
         continue;
-      requireDenseOnCpu(schema, *bound);
-      Abstract result = definition(builder, *bound);
-      if (inPlace) {
-        writeBack(*bound, result, schema.returnsAlias);
-        return bound->front();
-      }
-      if (schema.returnsAlias && bound->front().is<TensorObject>())
-        markAliases(result, bound->front().get<TensorObject>());
-      return result;
+      join(result, schema.result);
+      if (inPlace || schema.writesFirst)
+        join(effects.writes, schema.touchesTensors ? Type::Kind::Tensor : Type::Kind::List);
+      bool passesOn =
+          !schema.touchesTensors && (schema.result != Type::Kind::Int || schema.writesFirst);
+      bool givesFirst = inPlace || schema.writesFirst || schema.returns != Schema::Returns::New;
+      effects.aliases = std::max(effects.aliases, passesOn ? All : givesFirst ? First : None);
     }
+  }
+  effects.result = result.value_or(Type::Kind::Any);
+  return effects;
+}
+
+Abstract OpRegistry::Call::run(Builder &builder) const {
+  const Schema &schema = overload->schema;
+  requireDenseOnCpu(schema, arguments);
+  size_t pins = builder.assumptions.pinCount();
+  Abstract result = overload->definition(builder, arguments);
+  if (builder.mayDefer && !schema.touchesTensors && builder.assumptions.pinCount() != pins)
+    throw NeedsRuntime();
+  result = placeResult(schema, arguments, std::move(result), overload->pointwise);
+  if (!inPlace)
+    return result;
+  writeBack(schema, arguments, result);
+  return arguments.front();
+}
+
+OpRegistry::Call OpRegistry::resolve(std::string_view kind, std::span<const Abstract> arguments,
+                                     std::span<const std::string> keywords) const {
+  auto found = overloads.find(kind);
+  // An explicit in-place form, such as aten::add_ on lists, stands beside the derived one.
+  auto functional = found == overloads.end() || kind.ends_with('_')
+                        ? overloads.find(functionalForm(kind).value_or(""))
+                        : overloads.end();
+  require(keywords.size() <= arguments.size(), "each keyword has an argument");
+  // Numbers alone never make a tensor, unless an op's schema says so.
+  bool hasTensor = std::ranges::any_of(arguments, &Abstract::isTensor);
+  for (bool lenient : {false, hasTensor})
+    for (auto family : {found, functional})
+      if (family != overloads.end())
+        for (const Overload &overload : family->second)
+          if (auto bound = overload.schema.bind(arguments, keywords, lenient))
+            return {&overload, std::move(*bound), family == functional};
   std::string given;
   size_t positional = arguments.size() - keywords.size();
   for (size_t i = 0; i < arguments.size(); ++i)

@@ -31,16 +31,15 @@ Index truncate(double value) {
   return static_cast<int64_t>(value);
 }
 
-bool isSame(const Abstract &a, const Abstract &b) {
-  if (a.index() != b.index())
-    return false;
-  if (a.is<TensorObject>())
-    return a.get<TensorObject>().isSameObject(b.get<TensorObject>());
-  if (a.is<Container>())
-    return a.get<Container>().items == b.get<Container>().items;
-  if (!a.is<None>() && !a.is<bool>())
-    fail("'is' on two {} values is not supported", a.describe());
-  return a.is<None>() || a.get<bool>() == b.get<bool>();
+/// The element of a tensor that has one, as Python's number.
+Abstract itemOf(Expr x) {
+  if (auto value = x.rank() == 0 && isInteger(x.dtype()) ? indexOf(x) : std::nullopt)
+    return *value;
+  Scalar element = loneElementOf(x);
+  if (isFloat(x.dtype()))
+    return element.toFloat();
+  return x.dtype() == DType::Bool ? Abstract(element.toInt() != 0)
+                                  : Abstract(Index(element.toInt()));
 }
 
 void defineArithmetic(OpRegistry &ops) {
@@ -83,9 +82,9 @@ void defineArithmetic(OpRegistry &ops) {
 void defineLogic(OpRegistry &ops) {
   using S = const std::string &;
   ops.define("aten::__is__(t a, t b) -> bool",
-             [](const Abstract &a, const Abstract &b) { return isSame(a, b); });
+             [](const Abstract &a, const Abstract &b) { return a.isSameObject(b); });
   ops.define("aten::__isnot__(t a, t b) -> bool",
-             [](const Abstract &a, const Abstract &b) { return !isSame(a, b); });
+             [](const Abstract &a, const Abstract &b) { return !a.isSameObject(b); });
   ops.define("aten::__not__(bool a) -> bool", [](bool a) { return !a; });
   ops.define("aten::__and__(bool a, bool b) -> bool", [](bool a, bool b) { return a && b; });
   ops.define("aten::__or__(bool a, bool b) -> bool", [](bool a, bool b) { return a || b; });
@@ -100,22 +99,19 @@ void defineConversions(OpRegistry &ops) {
   ops.define("aten::Int(Scalar a) -> int", [](double a) { return truncate(a); });
   for (const char *name : {"Int", "IntImplicit"})
     ops.define(fmt::format("aten::{}(Tensor a) -> int", name), [](Builder &builder, Expr a) {
-      auto value = a.rank() == 0 ? indexOf(a) : std::nullopt;
-      return value ? *value : truncate(FromAbstract<double>::convert(a, builder));
+      Abstract item = itemOf(a);
+      return item.is<Index>() ? item.get<Index>()
+                              : truncate(FromAbstract<double>::convert(item, builder));
     });
   for (const char *name : {"ScalarImplicit", "item"})
-    ops.define(fmt::format("aten::{}(Tensor a) -> Scalar", name),
-               [](Builder &builder, Expr a) -> Abstract {
-                 if (a.rank() == 0 && isInteger(a.dtype()) && indexOf(a))
-                   return *indexOf(a);
-                 double value = FromAbstract<double>::convert(a, builder);
-                 return a.dtype() == DType::Bool ? Abstract(value != 0) : Abstract(value);
-               });
-  for (const char *name : {"Float", "FloatImplicit"})
-    ops.define(fmt::format("aten::{}(Scalar a) -> float", name), [](double a) { return a; });
+    ops.define(fmt::format("aten::{}(Tensor a) -> Scalar", name), itemOf);
   ops.define("aten::Bool(int a) -> bool",
              [](Builder &builder, const Index &a) { return !builder.assumptions.equal(a, 0); });
-  ops.define("aten::Bool(Scalar a) -> bool", [](double a) { return a != 0; });
+  for (const char *type : {"Scalar", "Tensor"}) {
+    for (const char *name : {"Float", "FloatImplicit"})
+      ops.define(fmt::format("aten::{}({} a) -> float", name, type), [](double a) { return a; });
+    ops.define(fmt::format("aten::Bool({} a) -> bool", type), [](double a) { return a != 0; });
+  }
   ops.define("prim::NumToTensor(Scalar a) -> Tensor", [](Expr a) { return a; });
 }
 

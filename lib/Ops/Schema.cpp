@@ -13,13 +13,13 @@ using Kind = Argument::Kind;
 
 Kind parseKind(std::string_view name) {
   static const std::map<std::string_view, Kind> kinds{
-      {"Any", Kind::Any},       {"t", Kind::Any},
-      {"Tensor", Kind::Tensor}, {"Scalar", Kind::Scalar},
-      {"int", Kind::Int},       {"ScalarType", Kind::Int},
-      {"Layout", Kind::Layout}, {"MemoryFormat", Kind::Int},
-      {"float", Kind::Float},   {"bool", Kind::Bool},
-      {"str", Kind::String},    {"Device", Kind::Device}};
-  require(kinds.contains(name), "a schema uses known types");
+      {"Any", Kind::Any},        {"t", Kind::Any},         {"Tensor", Kind::Tensor},
+      {"Scalar", Kind::Scalar},  {"int", Kind::Int},       {"SymInt", Kind::Int},
+      {"ScalarType", Kind::Int}, {"Layout", Kind::Layout}, {"MemoryFormat", Kind::Int},
+      {"float", Kind::Float},    {"bool", Kind::Bool},     {"str", Kind::String},
+      {"Device", Kind::Device}};
+  if (!kinds.contains(name))
+    fail("a schema cannot have the type '{}'; 'Any' takes every value", name);
   return kinds.at(name);
 }
 
@@ -30,10 +30,11 @@ Abstract parseDefault(std::string_view text) {
     return text == "True";
   if (text == "[]")
     return Abstract::container(Type::Kind::List, {});
-  if (text.starts_with('\''))
+  if (text.starts_with('\'') || text.starts_with('"'))
     return std::string(text.substr(1, text.size() - 2));
   double number = 0;
-  std::from_chars(text.begin(), text.end(), number);
+  if (text.empty() || std::from_chars(text.begin(), text.end(), number).ptr != text.end())
+    fail("a schema cannot have the default '{}'", text);
   if (text.find_first_of(".e") != std::string_view::npos)
     return number;
   return Index(static_cast<int64_t>(number));
@@ -42,11 +43,16 @@ Abstract parseDefault(std::string_view text) {
 /// Such as "int[1]? dim=None".
 Argument parseArgument(std::string_view text) {
   std::string_view type = text.substr(0, text.find(' '));
+  if (type.size() + 1 >= text.size())
+    fail("the argument '{}' needs a type and a name", text);
   std::string_view rest = text.substr(type.size() + 1);
   Argument argument{std::string(rest.substr(0, rest.find('=')))};
   argument.kind = parseKind(type.substr(0, type.find_first_of("(?[")));
   argument.optional = type.ends_with('?');
   argument.list = type.find('[') != std::string_view::npos;
+  argument.writesContainer =
+      text.find("!)") < type.size() &&
+      (!type.starts_with("Tensor") || type.find("](") != std::string_view::npos);
   argument.optionalItems = type.find("?[") != std::string_view::npos;
   argument.takesItem = argument.list && type.find("[]") == std::string_view::npos;
   if (argument.name.size() < rest.size())
@@ -54,15 +60,26 @@ Argument parseArgument(std::string_view text) {
   return argument;
 }
 
+Type::Kind roughType(std::string_view result) {
+  if (result == "t" || result == "t?" || result == "Any")
+    return Type::Kind::Any;
+  if (result != "()" &&
+      (result.ends_with("[]") || result.starts_with('(') || result.starts_with("Dict")))
+    return Type::Kind::List;
+  return result.starts_with("Tensor") ? Type::Kind::Tensor : Type::Kind::Int;
+}
+
 bool matchesKind(Kind kind, const Abstract &given, bool lenient) {
   switch (kind) {
   case Kind::Any:
     return true;
   case Kind::Tensor:
-    return given.is<TensorObject>() || (lenient && given.isNumber());
+    return given.isTensor() || (lenient && given.isNumber());
   case Kind::Scalar:
     return given.isNumber() ||
-           (lenient && given.is<TensorObject>() && given.get<TensorObject>().read().rank() == 0);
+           (lenient && given.isTensor() &&
+            (given.is<LiveTensor>() ? given.get<LiveTensor>()->rank() == 0
+                                    : given.get<TensorObject>().sizes().empty()));
   case Kind::Int:
   case Kind::Layout:
     return given.is<Index>();
@@ -76,14 +93,18 @@ bool matchesKind(Kind kind, const Abstract &given, bool lenient) {
 }
 
 bool matches(const Argument &argument, const Abstract &given, bool lenient) {
+  if (given.is<Opaque>() && argument.list)
+    throw NeedsRuntime();
   if (argument.optional && given.is<None>())
     return true;
   if (!argument.list || (argument.takesItem && !given.isSequence()))
     return matchesKind(argument.kind, given, lenient);
-  return given.isSequence() && std::ranges::all_of(given.items(), [&](const Abstract &item) {
-           return (argument.optionalItems && item.is<None>()) ||
-                  matchesKind(argument.kind, item, /*lenient=*/false);
-         });
+  auto fits = [&](const Abstract &item) {
+    return (argument.optionalItems && item.is<None>()) ||
+           matchesKind(argument.kind, item, /*lenient=*/false);
+  };
+  return given.isSequence() &&
+         (argument.kind == Kind::Any || std::ranges::all_of(given.items(), fits));
 }
 
 } // namespace
@@ -91,9 +112,18 @@ bool matches(const Argument &argument, const Abstract &given, bool lenient) {
 Schema Schema::parse(std::string_view text) {
   size_t open = text.find('(');
   size_t close = text.rfind(") -> ");
-  require(open < close && close != std::string_view::npos, "a schema has arguments and a result");
+  if (open >= close || close == std::string_view::npos || text.find("::") > open)
+    fail("a schema has the form 'namespace::name(Type argument, ...) -> Type'");
   Schema schema{std::string(text.substr(0, std::min(open, text.find('.'))))};
-  schema.returnsAlias = text.substr(close).find("(a)") != std::string_view::npos;
+  auto marks = [&](std::string_view mark) {
+    return text.substr(close).find(mark) != std::string_view::npos;
+  };
+  schema.returns = marks("(a)")      ? Returns::View
+                   : marks("(self)") ? Returns::SelfIfUnchanged
+                                     : Returns::New;
+  schema.result = roughType(text.substr(close + 5));
+  schema.writesFirst = text.find("!)") != std::string_view::npos;
+  schema.touchesTensors = text.find("Tensor", open) != std::string_view::npos;
   bool keywordOnly = false;
   for (std::string_view rest = text.substr(open + 1, close - open - 1); !rest.empty();) {
     std::string_view item = rest.substr(0, rest.find(", "));
@@ -108,6 +138,22 @@ Schema Schema::parse(std::string_view text) {
   return schema;
 }
 
+bool Schema::mayTake(std::span<const Type::Kind> positional) const {
+  for (size_t i = 0; i < std::min(positional.size(), arguments.size()); ++i) {
+    const Argument &argument = arguments[i];
+    bool takesTensor =
+        !argument.list &&
+        (argument.kind == Kind::Any ||
+         (touchesTensors && (argument.kind == Kind::Tensor || argument.kind == Kind::Scalar)));
+    if (positional[i] == Type::Kind::Tensor ? !takesTensor
+        : positional[i] == Type::Kind::List ? !argument.list && argument.kind != Kind::Any
+                                            : positional[i] == Type::Kind::Int && argument.list &&
+                                                  !argument.optional && !argument.takesItem)
+      return false;
+  }
+  return positional.size() <= arguments.size() || variadic;
+}
+
 std::optional<std::vector<Abstract>> Schema::bind(std::span<const Abstract> given,
                                                   std::span<const std::string> keywords,
                                                   bool lenient) const {
@@ -115,6 +161,7 @@ std::optional<std::vector<Abstract>> Schema::bind(std::span<const Abstract> give
   if (positional > arguments.size() && !variadic)
     return std::nullopt;
   std::vector<Abstract> bound;
+  bound.reserve(arguments.size() + variadic);
   size_t keywordsUsed = 0;
   for (const Argument &argument : arguments) {
     auto keyword = std::ranges::find(keywords, argument.name);

@@ -164,13 +164,6 @@ Expr moveDims(Expr self, const Ints &source, const Ints &destination) {
   return permute(self, order);
 }
 
-TensorObject expandObject(Expr self, const Indices &sizes) {
-  TensorObject result(expand(self, sizes));
-  if (product(sizes) != product(self.sizes()))
-    result.markOverlapping();
-  return result;
-}
-
 void defineReshapes(OpRegistry &ops) {
   auto toOther = [](Expr self, Expr other) { return reshapeTo(self, other.sizes()); };
   ops.define("aten::view(Tensor(a) self, int[] size) -> Tensor(a)", reshapeTo);
@@ -232,10 +225,10 @@ void defineRearrangements(OpRegistry &ops) {
                for (size_t back = 1; back <= std::min(sizes.size(), self.rank()); ++back)
                  if (Index &size = sizes[sizes.size() - back]; self.assumptions().equal(size, -1))
                    size = self.size(self.rank() - back);
-               return expandObject(self, sizes);
+               return expand(self, sizes);
              });
   ops.define("aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
-             [](Expr self, Expr other) { return expandObject(self, other.sizes()); });
+             [](Expr self, Expr other) { return expand(self, other.sizes()); });
   ops.define("aten::flip(Tensor self, int[] dims) -> Tensor", [](Expr self, const Ints &dims) {
     for (size_t dim : wrapDims(dims, self.rank()))
       self = slice(self, dim, self.size(dim) - 1, self.size(dim), -1);
@@ -284,6 +277,8 @@ void defineSlices(OpRegistry &ops) {
              });
   ops.define("aten::unbind(Tensor(a) self, int dim=0) -> Tensor(a)[]", [](Expr self, int64_t dim) {
     size_t at = existingDim(self, dim);
+    if (self.builder->mayDefer && !self.size(at).isConstant())
+      throw NeedsRuntime();
     Exprs pieces;
     for (int64_t i = 0, count = self.assumptions().pin(self.size(at)); i < count; ++i)
       pieces.push_back(select(self, at, i));

@@ -35,7 +35,9 @@ void Frame::bind(const Plan &plan, std::span<const int64_t> values) {
     shape.items = step.kernel ? step.kernel->items.evaluate(symbols) : 1;
     if (!step.kernel)
       continue;
-    int64_t worthwhile = std::min(shape.items, step.kernel->work.evaluate(symbols) / workPerTask);
+    int64_t work = step.kernel->work.evaluate(symbols);
+    shape.isLong = work >= 4 * workPerTask;
+    int64_t worthwhile = std::min(shape.items, work / workPerTask);
     shape.tasks = static_cast<int>(std::clamp<int64_t>(worthwhile, 1, threads.count()));
     scratchBytes = std::max(scratchBytes, aligned(step.kernel->scratchBytes.evaluate(symbols)));
     buffers.resize(std::max(buffers.size(), step.slots.size()));
@@ -74,7 +76,8 @@ void Frame::placeSlots() {
   }
 }
 
-void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs) {
+void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs,
+                const CallOptions &options) {
   for (auto [number, byteOffset] : externals) {
     const Slot &slot = bound->slots[number];
     views[number].data =
@@ -85,6 +88,8 @@ void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs) {
     std::span slots = step.slots;
     if (launches[i].items == 0)
       continue;
+    if (launches[i].isLong)
+      options.check();
     if (step.kernel)
       launch(step, launches[i]);
     else

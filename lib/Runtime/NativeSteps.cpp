@@ -10,8 +10,10 @@ namespace {
 /// Below this, waking a second thread costs more than it saves.
 constexpr int64_t bytesPerTask = 1 << 18;
 
-/// Copies each piece into its part of the result. Stacked pieces lack `dim`.
-void join(InputRange pieces, const TensorView &result, size_t dim, bool stacks, Threads &threads) {
+} // namespace
+
+void joinPieces(InputRange pieces, const TensorView &result, size_t dim, bool stacks,
+                Threads &threads) {
   int64_t elementBytes = byteSize(result.dtype);
   auto tasks = static_cast<int>(
       std::clamp<int64_t>(result.numel() * elementBytes / bytesPerTask, 1, threads.count()));
@@ -37,15 +39,13 @@ void join(InputRange pieces, const TensorView &result, size_t dim, bool stacks, 
   });
 }
 
-} // namespace
-
 NativeStep nativeStepFor(const Node &node) {
   bool stacks = node.is(kinds::varStack);
   if (!stacks && !node.is(kinds::varConcat))
     internalError("{} is neither fused nor a native step", node.kind());
   return [stacks, dim = node.integer("dim")](InputRange inputs, OutputRange outputs,
                                              Threads &threads) {
-    join(inputs, outputs.front(), dim, stacks, threads);
+    joinPieces(inputs, outputs.front(), dim, stacks, threads);
   };
 }
 

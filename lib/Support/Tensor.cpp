@@ -159,6 +159,14 @@ bool TensorView::isContiguous() const {
   return isDense || denseStride == 0;
 }
 
+std::pair<char *, char *> TensorView::extent() const {
+  std::pair ends(as<char>(), as<char>() + byteSize(dtype));
+  for (size_t dim = 0; dim < rank(); ++dim)
+    (strides[dim] < 0 ? ends.first : ends.second) +=
+        (sizes[dim] - 1) * strides[dim] * byteSize(dtype);
+  return ends;
+}
+
 Scalar TensorView::at(int64_t position) const {
   return Scalar::load(addressOf(*this, position), dtype);
 }

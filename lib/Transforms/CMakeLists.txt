@@ -1,6 +1,7 @@
 fusejit_component(Transforms
   USES IR Ops
   SOURCES
+    AliasAnalysis.cpp
     ChooseLayouts.cpp
     CommonSubexpressions.cpp
     DeadCode.cpp
@@ -12,12 +13,17 @@ fusejit_component(Transforms
     Fusion/Partition.cpp
     Fusion/Recomputation.cpp
     Fusion/Rows.cpp
+    HoistLoopInvariants.cpp
     Inline.cpp
     MaterializeOutputs.cpp
     NativeSteps.cpp
     ObjectTracker.cpp
     PackWeights.cpp
+    RefineValues.cpp
     Rewriting.cpp
     SimplifyAlgebra.cpp
-    Specialize.cpp
+    Specialize/Boundary.cpp
+    Specialize/Interpreter.cpp
+    Specialize/Specialize.cpp
+    Specialize/UnknownOps.cpp
 )

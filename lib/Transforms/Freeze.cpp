@@ -29,6 +29,9 @@ Value *insertConstant(const Node &read, const Binding &binding) {
       (declared.kind == type.kind && !declared.elements.empty()))
     type = declared;
   constant->output()->name = binding.path;
+  // Unlike a literal, a zero-dimensional attribute never promotes like a number.
+  if (type.kind == Type::Kind::Tensor && type.sizes == Indices())
+    constant->set("attribute", Datum(true));
   constant->place = read.place;
   return constant->insertAfter(graph.block().paramNode())->output();
 }

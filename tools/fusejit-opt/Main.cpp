@@ -3,6 +3,7 @@
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/IR/Text.h"
 #include "fusejit/IR/Verifier.h"
+#include "fusejit/Ops/Nodes.h"
 #include "fusejit/Support/Check.h"
 #include "fusejit/Transforms/Specialize.h"
 
@@ -51,6 +52,17 @@ void fillMissingTensors(const Graph &graph) {
   });
 }
 
+std::unique_ptr<Graph> specializeWhole(const Graph &graph, std::vector<Pattern> arguments,
+                                       Assumptions &assumptions) {
+  try {
+    return specialize(Region::wholeOf(graph), std::move(arguments), assumptions,
+                      {.hasThreads = true})
+        .graph;
+  } catch (const NeedsRuntime &needs) {
+    fail("{}: needs the runtime", placeOf(*needs.node));
+  }
+}
+
 std::string transform(const Request &request, std::string_view text) {
   constexpr int declaredSymbols = 16;
   std::unique_ptr<Graph> graph = parseGraph(text);
@@ -62,9 +74,12 @@ std::string transform(const Request &request, std::string_view text) {
   for (const std::string &name : request.passes) {
     auto pass = std::ranges::find(pipeline(), name, &NamedPass::name);
     if (name == "specialize" || name == "all")
-      graph = specialize(*graph, declaredArguments(*graph, declaredSymbols), assumptions).graph;
+      graph = specializeWhole(*graph, declaredArguments(*graph, declaredSymbols), assumptions);
     else if (pass != pipeline().end())
       pass->run(*graph, context);
+    else if (auto early = std::ranges::find(programPipeline(), name, &NamedProgramPass::name);
+             early != programPipeline().end())
+      early->run(*graph);
     else if (name != "optimize")
       fail("unknown pass '{}'", name);
     if (name == "optimize" || name == "all")
@@ -103,12 +118,16 @@ int main(int argc, char **argv) {
   std::string names = "specialize";
   for (const NamedPass &pass : pipeline())
     names += fmt::format(", {}", pass.name);
+  std::string early;
+  for (const NamedProgramPass &pass : programPipeline())
+    early += fmt::format("{}, ", pass.name);
   Request request;
   CLI::App app("Runs passes on text IR.");
   app.add_option("input", request.input, "An .ir file; by default standard input")
       ->check(CLI::ExistingFile);
   app.add_option("-p,--passes", request.passes,
-                 fmt::format("Of {}; 'all' is that list, and 'optimize' all but the first", names))
+                 fmt::format("Of {}{}. 'optimize' is all after specialize, and 'all' is both",
+                             early, names))
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_option("--target", request.target, "avx512, avx2 or neon")->capture_default_str();

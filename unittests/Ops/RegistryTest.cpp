@@ -38,16 +38,16 @@ TEST_F(RegistryTest, TheDocsListExactlyTheDefinedOps) {
 TEST_F(RegistryTest, AnInPlaceFormChangesItsFirstArgument) {
   Expr before = input({2});
   std::vector<Abstract> arguments{before, 0.5};
-  Abstract result = OpRegistry::builtin().call("aten::mul_", arguments, {}, builder);
+  Abstract result = OpRegistry::builtin().resolve("aten::mul_", arguments, {}).run(builder);
   const auto &target = arguments[0].get<TensorObject>();
-  EXPECT_TRUE(result.get<TensorObject>().isSameObject(target));
+  EXPECT_TRUE(result.isSameObject(target));
   EXPECT_EQ(mapOpOf(*target.read().value->node()), ScalarOp::Mul);
 }
 
 TEST_F(RegistryTest, AMismatchListsTheArguments) {
   std::vector<Abstract> arguments{input({2}), input({2})};
   std::vector<std::string> keywords{"out"};
-  EXPECT_THAT([&] { OpRegistry::builtin().call("aten::exp", arguments, keywords, builder); },
+  EXPECT_THAT([&] { OpRegistry::builtin().resolve("aten::exp", arguments, keywords).run(builder); },
               failsWith("no supported overload takes (Tensor, out=Tensor)"));
 }
 

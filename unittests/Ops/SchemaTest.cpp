@@ -17,7 +17,7 @@ TEST_F(SchemaTest, ParsesNamesMarksAndDefaults) {
   Schema schema = Schema::parse("aten::f.overload(Tensor(a) self, int[1]? dim=None, *, "
                                 "float eps=1e-05, str mode='none') -> Tensor(a)");
   EXPECT_EQ(schema.name, "aten::f");
-  EXPECT_TRUE(schema.returnsAlias);
+  EXPECT_EQ(schema.returns, Schema::Returns::View);
   ASSERT_EQ(schema.arguments.size(), 4U);
   EXPECT_EQ(schema.arguments[0].kind, Kind::Tensor);
   const Schema::Argument &dim = schema.arguments[1];

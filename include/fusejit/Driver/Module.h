@@ -1,5 +1,7 @@
 #pragma once
 
+#include "fusejit/Driver/HostOp.h"
+#include "fusejit/Support/CallOptions.h"
 #include "fusejit/Support/Datum.h"
 #include "fusejit/Support/Error.h"
 
@@ -12,6 +14,10 @@
 
 namespace fusejit {
 
+class Method;
+class Model;
+struct State;
+
 struct Options {
   /// The most threads that one call uses. Zero means every core that the process may run on.
   int threads = 0;
@@ -19,6 +25,7 @@ struct Options {
   std::string target;
   /// Runs the verifier after every pass.
   bool verify = false;
+  std::vector<HostOp> hostOps;
 };
 
 /// One of a model's inputs.
@@ -38,20 +45,30 @@ struct Statistics {
   int64_t kernels = 0;
 };
 
-/// A loaded model. Any number of threads may call it at once, and copies share their plans.
+/// A method of a loaded model, at first `forward`. Any number of threads may call it at once, and
+/// copies share their plans and their state.
 /// Every failure is an Error, after which the module is still usable.
 class Module {
 public:
   /// Loads a TorchScript archive or text IR. Nothing is compiled until the first call.
   static Module load(const std::filesystem::path &path, const Options &options = {});
 
-  /// Runs the model. Output tensors are contiguous, and alias neither inputs nor weights.
-  Datum call(std::span<const Datum> inputs) const;
+  /// Another of methods(), which shares this one's state.
+  Module method(std::string_view name) const;
+  std::vector<std::string> methods() const;
+  /// The same method with state of its own, as the file gives it. State is the attributes that some
+  /// method changes. Calls that share it take turns.
+  Module withNewState() const;
+
+  /// Runs the model. Its writes to an input reach the caller. Output tensors are contiguous, and
+  /// alias neither inputs nor weights.
+  Datum call(std::span<const Datum> inputs, const CallOptions &options = {}) const;
   /// Like call(), for models that take tensors. Returns the output tensors, depth first.
-  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const CallOptions &options = {}) const;
   /// Like run(), into contiguous tensors that overlap neither each other nor an input. Once
-  /// warmed up for these shapes it allocates nothing.
-  void runInto(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+  /// warmed up for these shapes, a method that is one plan allocates nothing.
+  void runInto(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+               const CallOptions &options = {}) const;
 
   /// The program for these inputs after one of stages(). Empty means the optimised graph.
   std::string explain(std::span<const Datum> inputs, std::string_view stage = {}) const;
@@ -62,10 +79,16 @@ public:
   Statistics statistics() const;
 
 private:
-  class Implementation;
-  explicit Module(std::shared_ptr<Implementation> implementation);
+  Module(std::shared_ptr<Model> model, Method *chosen, std::shared_ptr<State> state);
+  Method &chosenMethod() const;
+  template <typename Given, typename Planned, typename Interpreted>
+  auto dispatch(std::span<const Given> inputs, const CallOptions &options, Planned planned,
+                Interpreted interpreted) const;
 
-  std::shared_ptr<Implementation> implementation;
+  std::shared_ptr<Model> model;
+  /// Null for the `forward` of a model that has none.
+  Method *chosen;
+  std::shared_ptr<State> state;
 };
 
 } // namespace fusejit

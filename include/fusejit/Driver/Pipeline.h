@@ -9,6 +9,14 @@ struct NamedPass {
   void (*run)(Graph &, const PassContext &);
 };
 
+struct NamedProgramPass {
+  std::string_view name;
+  void (*run)(Graph &);
+};
+
+/// What runs once on each method, after it is flattened, in order.
+std::span<const NamedProgramPass> programPipeline();
+
 /// What follows specialisation, in order. A pass may appear more than once.
 std::span<const NamedPass> pipeline();
 

@@ -28,6 +28,8 @@ public:
   bool less(const Index &a, const Index &b) { return !lessEqual(b, a); }
   /// The value of `a`, which from here on must not change.
   int64_t pin(const Index &a);
+  /// How often pin() has been given anything but a constant.
+  size_t pinCount() const { return pins; }
 
   /// A typical value, for messages and for choices that affect only speed. It records no guard.
   int64_t hint(const Index &a) const { return a.evaluate(hints); }
@@ -39,6 +41,7 @@ private:
 
   std::vector<int64_t> hints;
   std::vector<Guard> recorded;
+  size_t pins = 0;
 };
 
 } // namespace fusejit

@@ -73,6 +73,9 @@ struct StridedLayout {
 };
 /// The layout of a View over an operand with `strides`, unless it needs a division.
 std::optional<StridedLayout> stridedLayoutOf(const Node &view, const Indices &strides);
+/// The same for a view with those sizes and that map.
+std::optional<StridedLayout> stridedLayoutOf(const Indices &sizes, const Indices &map,
+                                             const Indices &strides);
 /// Whether strides are those of a dense row-major tensor.
 bool isContiguous(const Indices &sizes, const Indices &strides);
 /// Whether a View keeps every element in its row-major place.

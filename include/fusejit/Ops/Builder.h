@@ -26,6 +26,11 @@ struct Expr {
   std::string describe() const;
 };
 
+/// One call of view().
+struct ViewStep {
+  Indices sizes, map;
+};
+
 class Builder {
 public:
   /// Nodes go before `position`.
@@ -40,12 +45,22 @@ public:
   Expr create(const std::string &kind, std::span<const Expr> operands, DType dtype, Indices sizes,
               std::vector<std::pair<std::string, Attribute>> attributes = {});
 
+  /// The views, first to last, by which `to` was made from `from`, if it was.
+  std::optional<std::vector<ViewStep>> viewsBetween(const Value *from, const Value *to) const;
+
   Assumptions &assumptions;
+  /// Whether an op may leave to the runtime what would otherwise take a plan for each value of a
+  /// symbol.
+  bool mayDefer = false;
   /// Given to each new node.
   std::string place;
 
 private:
+  friend Expr view(Expr x, const Indices &sizes, const Indices &indexMap);
+
   Node *position;
+  /// Kept apart from the graph, in which a view may have been folded away.
+  std::unordered_map<const Value *, std::pair<const Value *, ViewStep>> views;
 };
 
 inline Assumptions &Expr::assumptions() const { return builder->assumptions; }
@@ -68,5 +83,9 @@ Expr matmul(Expr a, Expr b);
 
 /// The expression that gives the elements of an integer tensor, if there is one.
 std::optional<Index> indexOf(Expr x);
+/// The elements of a constant. Throws NeedsRuntime for any other tensor.
+const Tensor &elementsOf(Expr x);
+/// The element of a constant that has just one, likewise.
+Scalar loneElementOf(Expr x);
 
 } // namespace fusejit

@@ -50,7 +50,34 @@ FUSEJIT_CONVERSION(std::string)
 
 /// Every op that fusejit knows.
 class OpRegistry {
+  using Definition = std::function<Abstract(Builder &, std::span<const Abstract>)>;
+  struct Overload {
+    Schema schema;
+    Definition definition;
+    bool pointwise;
+  };
+
 public:
+  /// An overload, with its arguments in order.
+  struct Call {
+    const Overload *overload;
+    std::vector<Abstract> arguments;
+    bool inPlace;
+
+    const Schema &schema() const { return overload->schema; }
+    Abstract run(Builder &builder) const;
+  };
+
+  /// What a call may do, for analyses that know types only roughly: as Tensor, List for any
+  /// container, Int for anything immutable, or Any.
+  struct Effects {
+    /// Which arguments the result may be, view or hold, and a written container may come to hold.
+    enum class Aliases : uint8_t { None, First, All };
+    Aliases aliases = Aliases::None;
+    Type::Kind result = Type::Kind::Any;
+    /// What it writes in its first argument: a Tensor's elements, a List's items, or Any of those.
+    std::optional<Type::Kind> writes;
+  };
   static const OpRegistry &builtin();
 
   /// `body` builds the op from primitives. Its parameters are an optional `Builder &` and then the
@@ -64,16 +91,12 @@ public:
   bool knows(std::string_view kind) const;
   /// The names of all ops, sorted.
   std::vector<std::string> names() const;
-  Abstract call(std::string_view kind, std::span<const Abstract> arguments,
-                std::span<const std::string> keywords, Builder &builder) const;
+  Effects effectsOf(std::string_view kind, std::span<const Type::Kind> positional) const;
+  /// An Error if no overload takes these arguments. `keywords` names the trailing ones.
+  Call resolve(std::string_view kind, std::span<const Abstract> arguments,
+               std::span<const std::string> keywords) const;
 
 private:
-  using Definition = std::function<Abstract(Builder &, std::span<const Abstract>)>;
-  struct Overload {
-    Schema schema;
-    Definition definition;
-  };
-
   void add(std::string_view schema, Definition definition);
 
   static Abstract toAbstract(Abstract result) { return result; }
@@ -102,6 +125,7 @@ private:
   }
 
   std::map<std::string, std::vector<Overload>, std::less<>> overloads;
+  bool definingPointwise = false;
 };
 
 } // namespace fusejit

@@ -17,6 +17,8 @@ struct Schema {
     /// For `int[1]`, which also takes a bare int.
     bool takesItem = false;
     bool keywordOnly = false;
+    /// For `int[](a!)`.
+    bool writesContainer = false;
     std::optional<Abstract> defaultValue;
   };
 
@@ -24,10 +26,25 @@ struct Schema {
   std::vector<Argument> arguments;
   /// Whether it ends in `...`, which collects the remaining arguments into a list.
   bool variadic = false;
-  /// Whether the result may share memory with the first argument, as `Tensor(a)` marks.
-  bool returnsAlias = false;
+  enum class Returns : uint8_t {
+    New,
+    /// Views of the first argument, as `Tensor(a)` marks.
+    View,
+    /// The first argument itself unless it has to change, as `Tensor(self)` marks.
+    SelfIfUnchanged,
+  };
+  Returns returns = Returns::New;
+  /// Whether it takes or gives tensors as such, and not only as a container's items.
+  bool touchesTensors = false;
+  /// Whether it changes its first argument, as `(a!)` marks.
+  bool writesFirst = false;
+
+  /// Tensor, List for any container, Int for anything immutable, or Any.
+  Type::Kind result = Type::Kind::Any;
 
   static Schema parse(std::string_view text);
+  /// Whether leading arguments of those rough types could fit.
+  bool mayTake(std::span<const Type::Kind> positional) const;
 
   /// Orders a call's arguments and fills in defaults, or gives nothing if they do not fit.
   /// `keywords` names the trailing arguments. A `lenient` match also takes a number for a tensor

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusejit/Runtime/Plan.h"
+#include "fusejit/Support/CallOptions.h"
 
 namespace fusejit {
 
@@ -19,7 +20,8 @@ public:
   int64_t arenaBytes() const { return arena.data ? arena.sizes[0] : 0; }
 
   /// Takes the addresses of the inputs' first elements and of the contiguous outputs.
-  void run(std::span<void *const> inputs, std::span<void *const> outputs);
+  void run(std::span<void *const> inputs, std::span<void *const> outputs,
+           const CallOptions &options = {});
 
 private:
   /// A slot whose address the caller gives.
@@ -30,6 +32,8 @@ private:
   struct Launch {
     int64_t items;
     int tasks;
+    /// Whether checking for cancellation costs nothing beside it.
+    bool isLong = false;
   };
 
   void placeSlots();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 namespace fusejit {
@@ -15,7 +16,7 @@ public:
   int count() const { return limit; }
 
   /// Calls `task(n)` once for each n below `tasks`, and returns when all are done. Once warmed up
-  /// it allocates nothing. An exception from a task reaches the caller.
+  /// it allocates only from oneTBB's own pool. An exception from a task reaches the caller.
   template <typename Task>
   void run(int tasks, const Task &task) {
     if (limit > 1 && tasks > 1)
@@ -24,6 +25,9 @@ public:
     for (int n = 0; n < tasks; ++n)
       task(n);
   }
+
+  /// Lets a worker run `task` when one is free, without waiting for it. It must not throw.
+  void spawn(std::function<void()> task);
 
 private:
   struct Arena;

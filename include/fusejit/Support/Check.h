@@ -34,6 +34,8 @@ decltype(auto) withPlace(std::string_view place, Body &&body) {
     return std::forward<Body>(body)();
   } catch (const InternalError &error) {
     throw InternalError(fmt::format("{}: {}", place, error.what()));
+  } catch (const Cancelled &error) {
+    throw Cancelled(fmt::format("{}: {}", place, error.what()));
   } catch (const Error &error) {
     fail("{}: {}", place, error.what());
   }

@@ -57,6 +57,8 @@ struct TensorView {
   int64_t numel() const;
   /// Dense and row-major. The strides of size-1 dimensions and of empty tensors do not matter.
   bool isContiguous() const;
+  /// From the lowest byte of its elements to just past the highest. It must not be empty.
+  std::pair<char *, char *> extent() const;
   /// The element at a row-major position. Slow: for tests, folding and printing.
   Scalar at(int64_t position) const;
   void set(int64_t position, Scalar value) const;
@@ -71,6 +73,8 @@ struct TensorView {
 struct Tensor : TensorView {
   /// Null when the memory is borrowed.
   std::shared_ptr<void> owner;
+  /// A model that writes to a read-only input raises an Error.
+  bool readOnly = false;
 
   /// Contiguous, uninitialised and 64-byte aligned. A negative size, a byte count that overflows
   /// and a failed allocation are Errors.

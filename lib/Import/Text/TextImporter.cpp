@@ -127,6 +127,11 @@ private:
 
 Program importText(std::string_view text, const std::filesystem::path &weightsPath) {
   Function forward{parseGraph(text)};
+  // Printed IR omits no argument. Read like saved source, this dtype would be a dimension.
+  walk(forward.graph->block(), [](Node *node) {
+    if (node->is("aten::prod") && node->inputs().size() == 2 && !node->has("keywords"))
+      node->set("keywords", Datum(List{{std::string("dtype")}}));
+  });
   const std::vector<Value *> &inputs = forward.graph->inputs();
   forward.takesSelf = !inputs.empty() && inputs.front()->type.kind == Kind::Class;
   for (const Value *input : inputs) {

@@ -71,11 +71,17 @@ private:
           continue;
         std::vector<size_t> &earlier = readers[read.source];
         for (size_t sibling : std::span(earlier).last(std::min(earlier.size(), siblingsTried)))
-          if (steps[sibling].node->output()->sizes() == steps[step].node->output()->sizes())
+          if (steps[sibling].node->output()->sizes() == steps[step].node->output()->sizes() ||
+              sweptSizes(sibling) == sweptSizes(step))
             tryJoin(sibling, step);
         earlier.push_back(step);
       }
     }
+  }
+
+  const Indices &sweptSizes(size_t step) const {
+    const Node &node = *steps[step].node;
+    return (steps[step].primitive == Primitive::Reduce ? node.input(0) : node.output())->sizes();
   }
 
   bool hasProduct(size_t step) const {

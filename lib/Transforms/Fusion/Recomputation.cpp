@@ -47,6 +47,12 @@ std::span<const Index> varyingSizes(const Read &read) {
   return sizes;
 }
 
+bool mayRaise(const Node &node) {
+  auto op = mapOpOf(node);
+  return op && canFail(*op, node.output()->dtype()) &&
+         (op == ScalarOp::CheckIndex || !scalarOf(node.input(1)));
+}
+
 double costOf(const Step &step) {
   auto op = mapOpOf(*step.node);
   return op ? info(*op).cost : step.primitive == Primitive::Gather ? gatherCost : 0;
@@ -80,6 +86,9 @@ bool recomputesLittle(const std::vector<Step> &steps, Members members, const Pas
     double repeats = -count(sizes);
     for (const Copy &copy : own)
       repeats += copy.evaluations;
+    // PyTorch reports a bad index or divisor even in an element that nothing reads.
+    if (repeats < -0.5 && mayRaise(*step.node))
+      return false;
     if (repeats > 0 && costOf(step) > 0) {
       wasted += repeats * costOf(step);
       largestRepeated = std::max(largestRepeated, count(sizes));

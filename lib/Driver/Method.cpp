@@ -1,0 +1,95 @@
+#include "Method.h"
+
+#include "LiveValues.h"
+
+#include "fusejit/IR/Evaluator.h"
+#include "fusejit/IR/Text.h"
+
+#include <algorithm>
+
+namespace fusejit {
+namespace {
+
+std::vector<Parameter> describeParameters(std::span<const Argument> arguments) {
+  std::vector<Parameter> parameters;
+  for (const Argument &argument : arguments) {
+    bool isTensor = argument.type.kind == Type::Kind::Tensor;
+    const Type &type = argument.example ? *argument.example : argument.type;
+    parameters.push_back({argument.name, isTensor ? "Tensor" : argument.type.str(), type.dtype});
+    if (type.sizes && std::ranges::all_of(*type.sizes, &Index::isConstant))
+      parameters.back().sizes = evaluate(*type.sizes, {});
+  }
+  return parameters;
+}
+
+} // namespace
+
+Method::Method(Engine &engine, std::unique_ptr<Graph> flat, std::span<const Argument> given)
+    : graph(std::move(flat)), arguments(given.begin(), given.end()),
+      parameters(describeParameters(given)),
+      whole(engine, Region::wholeOf(*graph), engine.specializing), engine(engine),
+      needsRuntime(takesState()) {}
+
+const GuardedPlan *Method::tryBind(Binding &binding) {
+  try {
+    return &binding.bind(whole);
+  } catch (const NeedsRuntime &) {
+    needsRuntime = true;
+    return nullptr;
+  }
+}
+
+const Routine &Method::routine() {
+  std::call_once(built, [&] { builtRoutine = std::make_unique<Routine>(engine, *graph); });
+  return *builtRoutine;
+}
+
+Datum Method::runRoutine(Workspace &workspace, const Signature &signature, State &state,
+                         const CallOptions &options) {
+  std::vector<Abstract> values = liveArguments(
+      signature.patterns(std::vector<bool>(signature.numbers.size())), signature.tensors);
+  std::unique_lock turn(state.mutex, std::defer_lock);
+  if (takesState()) {
+    turn.lock();
+    values.insert(values.begin(), state.fields);
+  }
+  std::atomic<bool> failed = false;
+  Call call{engine, workspace, {options.deadline, [&] {
+                                  return failed || (options.cancelled && options.cancelled());
+                                }}};
+  std::exception_ptr error;
+  {
+    Task task(call, workspace.own);
+    try {
+      values = routine().run(task, std::move(values));
+    } catch (...) {
+      error = std::current_exception();
+      failed = true;
+    }
+  }
+  if (takesState())
+    keepBorrowed(state.fields);
+  if (error)
+    std::rethrow_exception(error);
+  if (values.size() == 1)
+    return handOver(values[0]);
+  return handOver(Abstract::container(Type::Kind::Tuple, std::move(values)));
+}
+
+std::string Method::explain(std::span<const Datum> inputs, std::string_view stage) {
+  Signature signature;
+  signature.read(arguments, inputs);
+  if (stage == "import")
+    return print(*graph);
+  try {
+    if (!needsRuntime)
+      return whole.explain(signature, stage);
+  } catch (const NeedsRuntime &) {
+    needsRuntime = true;
+  }
+  return "# This method runs as several regions. These are the latest plans of those that calls "
+         "have reached.\n" +
+         routine().explain(stage);
+}
+
+} // namespace fusejit

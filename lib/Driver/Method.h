@@ -1,0 +1,49 @@
+#pragma once
+
+#include "Routine.h"
+
+#include "fusejit/IR/Program.h"
+
+namespace fusejit {
+
+/// The attributes that a model's methods change, for one user.
+struct State {
+  /// Calls that use the state take turns.
+  std::mutex mutex;
+  Abstract fields;
+};
+
+/// A graph that can be called. It is one plan if it can be, and otherwise a routine.
+class Method {
+public:
+  /// If the graph has one input more than `arguments`, its first is the state.
+  Method(Engine &engine, std::unique_ptr<Graph> graph, std::span<const Argument> arguments);
+
+  /// Reads the inputs, and binds them to the plan for the whole method. Null if there is none.
+  template <typename Given>
+  const GuardedPlan *tryBind(Binding &binding, std::span<const Given> inputs) {
+    binding.signature.read(arguments, inputs);
+    return needsRuntime ? nullptr : tryBind(binding);
+  }
+  /// Runs the inputs that `signature` has read, one region at a time.
+  Datum runRoutine(Workspace &workspace, const Signature &signature, State &state,
+                   const CallOptions &options);
+  std::string explain(std::span<const Datum> inputs, std::string_view stage);
+
+  const std::unique_ptr<Graph> graph;
+  const std::vector<Argument> arguments;
+  const std::vector<Parameter> parameters;
+  PlanCache whole;
+
+private:
+  const GuardedPlan *tryBind(Binding &binding);
+  const Routine &routine();
+  bool takesState() const { return graph->inputs().size() > arguments.size(); }
+
+  Engine &engine;
+  std::atomic<bool> needsRuntime;
+  std::once_flag built;
+  std::unique_ptr<Routine> builtRoutine;
+};
+
+} // namespace fusejit

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "Method.h"
+
+namespace fusejit {
+
+/// A loaded file: its program, and its methods as far as they have been asked for.
+class Model {
+public:
+  Model(const std::filesystem::path &path, const Options &options);
+
+  /// An Error if there is no such method, or if it uses something that is not supported.
+  Method &method(std::string_view name);
+  const Program &program() const { return loaded; }
+  /// The attributes that some method changes, by path, with the values that the file gives them.
+  const Dict &initialState() const { return state; }
+
+  /// The file's name, for messages.
+  const std::string name;
+  Engine engine;
+
+private:
+  Program loaded;
+  Dict state;
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<Method>, std::less<>> methods;
+
+public:
+  Pool<Workspace> workspaces;
+};
+
+} // namespace fusejit

@@ -1,0 +1,103 @@
+// Whoever first claims a fork runs it: a worker, or a task that waits for it. A waiting task runs
+// only that fork and its own, never a stranger's, which might wait for something further down the
+// same stack. So waits cannot deadlock, however forks nest and however few threads there are.
+
+#include "Task.h"
+
+#include "Routine.h"
+
+#include <condition_variable>
+#include <thread>
+
+namespace fusejit {
+
+class Fork : public Deferred {
+public:
+  explicit Fork(Abstract result) : claimed(true), done(true) { held = {std::move(result)}; }
+  Fork(const Routine &body, std::vector<Abstract> arguments) : body(&body) {
+    held = std::move(arguments);
+  }
+
+  /// `call` may be gone once someone else has claimed the fork, and is not touched then.
+  void runUnlessClaimed(Call *call) {
+    if (claimed.exchange(true))
+      return;
+    try {
+      auto bench = call->workspace.forForks.lease(call->workspace.threads);
+      Task task(*call, *bench);
+      held = body->run(task, std::move(held));
+    } catch (...) {
+      error = std::current_exception();
+    }
+    std::scoped_lock lock(mutex);
+    done = true;
+    changed.notify_all();
+  }
+
+  bool isDone() const { return done; }
+  /// Spins first, since waking a thread takes longer than many forks have left to run.
+  bool waitBriefly() {
+    using namespace std::chrono_literals;
+    for (auto end = std::chrono::steady_clock::now() + 50us;
+         !done && std::chrono::steady_clock::now() < end;)
+      std::this_thread::yield();
+    std::unique_lock lock(mutex);
+    return changed.wait_for(lock, 10ms, [&] { return isDone(); });
+  }
+
+  Abstract outcome() const {
+    if (error)
+      std::rethrow_exception(error);
+    return held.at(0);
+  }
+
+private:
+  const Routine *body = nullptr;
+  std::atomic<bool> claimed = false;
+  std::atomic<bool> done = false;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::exception_ptr error;
+};
+
+Task::~Task() {
+  for (const auto &fork : forks)
+    fork->runUnlessClaimed(&call);
+  for (const auto &fork : forks)
+    while (!fork->waitBriefly()) {
+    }
+}
+
+Abstract Task::start(const Routine &body, std::vector<Abstract> arguments, bool lazy) {
+  auto fork = std::make_shared<Fork>(body, std::move(arguments));
+  if (lazy)
+    return fork;
+  if (call.workspace.threads.count() == 1) {
+    fork->runUnlessClaimed(&call);
+    return fork;
+  }
+  if (forks.size() == forks.capacity())
+    std::erase_if(forks, [](const auto &earlier) { return earlier->isDone(); });
+  forks.push_back(fork);
+  call.workspace.threads.spawn([weak = std::weak_ptr(fork), shared = &call] {
+    if (auto alive = weak.lock())
+      alive->runUnlessClaimed(shared);
+  });
+  return fork;
+}
+
+Abstract Task::finished(Abstract result) { return std::make_shared<Fork>(std::move(result)); }
+
+Abstract Task::wait(const Abstract &future) {
+  if (!future.is<std::shared_ptr<Deferred>>())
+    fail("cannot wait for {}", future.describe());
+  auto &awaited = static_cast<Fork &>(*future.get<std::shared_ptr<Deferred>>());
+  awaited.runUnlessClaimed(&call);
+  for (size_t i = 0; i < forks.size() && !awaited.isDone(); ++i)
+    forks[i]->runUnlessClaimed(&call);
+  while (!awaited.isDone() && !awaited.waitBriefly())
+    call.options.check();
+  return awaited.outcome();
+}
+
+} // namespace fusejit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "Workspace.h"
+
+namespace fusejit {
+
+class Routine;
+
+/// What all the threads of one call share.
+struct Call {
+  Engine &engine;
+  Workspace &workspace;
+  /// The caller's, and also true once the call has failed, so that its forks stop.
+  CallOptions options;
+};
+
+class Fork;
+
+/// One thread's way through a call: the call's own, or a fork's.
+class Task {
+public:
+  Task(Call &call, Workbench &bench) : call(call), bench(bench) {}
+  /// Waits for the forks that it started, whose errors are then dropped.
+  ~Task();
+
+  /// Starts `body` on another thread if one is free. A `lazy` one runs only when waited for.
+  Abstract start(const Routine &body, std::vector<Abstract> arguments, bool lazy);
+  static Abstract finished(Abstract result);
+  /// The result of start() or finished(), or its error.
+  Abstract wait(const Abstract &future);
+
+  Call &call;
+  Workbench &bench;
+
+private:
+  std::vector<std::shared_ptr<Fork>> forks;
+};
+
+} // namespace fusejit

@@ -1,0 +1,34 @@
+#include "Workspace.h"
+
+namespace fusejit {
+
+const GuardedPlan &Binding::bind(PlanCache &plans) {
+  if (plan && signature.numbers == boundTo.numbers && signature.form == boundTo.form)
+    return *plan;
+  plan = nullptr;
+  auto found = plans.planFor(signature, threads);
+  frame.bind(found->plan, signature.numbers);
+  boundTo.form = signature.form;
+  boundTo.numbers = signature.numbers;
+  plan = std::move(found);
+  return *plan;
+}
+
+void Binding::runIntoFresh(const CallOptions &options) {
+  results.clear();
+  outputs.clear();
+  for (size_t i = 0; i < frame.outputCount(); ++i)
+    outputs.push_back(
+        results.emplace_back(Tensor::empty(frame.output(i).dtype, frame.output(i).sizes)).data);
+  frame.run(signature.addresses, outputs, options);
+}
+
+Binding &Workbench::bindingFor(const PlanCache &plans) {
+  if (bindings.size() <= plans.number)
+    bindings.resize(plans.number + 1);
+  if (!bindings[plans.number])
+    bindings[plans.number] = std::make_unique<Binding>(threads);
+  return *bindings[plans.number];
+}
+
+} // namespace fusejit

@@ -1,0 +1,83 @@
+#include "Aliasing.h"
+
+#include "fusejit/Ops/Views.h"
+#include "fusejit/Support/Check.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace fusejit {
+namespace {
+
+/// PyTorch's numbers for its memory formats.
+enum MemoryFormat : uint8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+
+const Abstract *argumentNamed(const Schema &schema, std::span<const Abstract> arguments,
+                              std::string_view name) {
+  auto found = std::ranges::find(schema.arguments, name, &Schema::Argument::name);
+  return found == schema.arguments.end() ? nullptr : &arguments[found - schema.arguments.begin()];
+}
+
+/// The order of dimensions that a memory format asks for, unless it keeps the operand's.
+std::optional<std::vector<size_t>> orderOf(const Abstract *format, size_t rank) {
+  if (!format || !format->is<Index>() || format->get<Index>() == Preserve)
+    return std::nullopt;
+  std::vector<size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (format->get<Index>() == Contiguous)
+    return order;
+  if (rank != (format->get<Index>() == ChannelsLast ? 4 : 5))
+    fail("a tensor of {} dimensions cannot have that channels-last format", rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+} // namespace
+
+Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,
+                     bool pointwise) {
+  if (arguments.empty() || !schema.touchesTensors)
+    return result;
+  const auto *self = std::get_if<TensorObject>(arguments.data());
+  if (schema.returns == Schema::Returns::View && self) {
+    for (const Abstract &item :
+         result.isSequence() ? std::span(result.items()) : std::span<const Abstract>(&result, 1))
+      item.get<TensorObject>().tryViewOf(*self);
+    return result;
+  }
+  if (!result.is<TensorObject>())
+    return result;
+  const auto &made = result.get<TensorObject>();
+  const Abstract *format = argumentNamed(schema, arguments, "memory_format");
+  auto order = orderOf(format, made.sizes().size());
+  const Abstract *copy = argumentNamed(schema, arguments, "copy");
+  if (schema.returns == Schema::Returns::SelfIfUnchanged && self &&
+      made.read().value == self->read().value && !(copy && copy->get<bool>()) &&
+      (!order || self->isDense(*order)))
+    return *self;
+  if (pointwise || format)
+    for (const Abstract &operand : arguments)
+      if (!order && operand.is<TensorObject>() &&
+          operand.get<TensorObject>().sizes() == made.sizes())
+        order = operand.get<TensorObject>().strideOrder();
+  if (order)
+    made.layOut(*order);
+  return result;
+}
+
+void writeBack(const Schema &schema, std::span<const Abstract> arguments, const Abstract &result) {
+  if (arguments.empty() || !arguments[0].is<TensorObject>() || !result.is<TensorObject>())
+    fail("this op has no in-place form");
+  const auto &target = arguments[0].get<TensorObject>();
+  if (schema.returns == Schema::Returns::View)
+    return target.become(result.get<TensorObject>());
+  Expr before = target.read();
+  Expr after = result.get<TensorObject>().read();
+  bool loses = isFloat(after.dtype()) ? !isFloat(before.dtype())
+                                      : isInteger(after.dtype()) && before.dtype() == DType::Bool;
+  if (loses)
+    fail("a {} result cannot be written to {}", toString(after.dtype()), before.describe());
+  target.write(expand(cast(after, before.dtype()), before.sizes()));
+}
+
+} // namespace fusejit

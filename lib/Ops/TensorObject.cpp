@@ -1,0 +1,184 @@
+#include "fusejit/Ops/TensorObject.h"
+
+#include "fusejit/Ops/Arithmetic.h"
+#include "fusejit/Ops/NeedsRuntime.h"
+#include "fusejit/Ops/Views.h"
+#include "fusejit/Support/Check.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace fusejit {
+namespace {
+
+/// A pure update copies the whole tensor. That is cheaper than ending the region only up to here.
+constexpr int64_t mostElementsCopied = 1 << 14;
+
+std::vector<size_t> rowMajor(size_t rank) {
+  std::vector<size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order) {
+  Indices strides(sizes.size());
+  Index stride = 1;
+  for (size_t i = order.size(); i-- > 0;)
+    strides[order[i]] = std::exchange(stride, stride * sizes[order[i]]);
+  return strides;
+}
+
+/// The positions start, start + step, ... along one dimension.
+struct Run {
+  Index start, length = 1;
+  int64_t step = 1;
+};
+
+/// `base`, with `values` in the box that `runs` describe from `dim` on.
+Expr embed(Expr base, Expr values, std::span<const Run> runs, size_t dim) {
+  if (dim == runs.size())
+    return values;
+  const auto &[start, length, step] = runs[dim];
+  Expr part = embed(slice(base, dim, start, length, step), values, runs, dim + 1);
+  if (step == 1)
+    return concat({slice(base, dim, 0, start), part,
+                   slice(base, dim, start + length, base.size(dim) - start - length)},
+                  dim);
+  Indices indexMap = coordinatesOf(base.sizes());
+  Index distance = indexMap[dim] - start;
+  indexMap[dim] = min(max(floorDiv(distance, step), 0), length - 1);
+  Expr missed = base.builder->index(distance - indexMap[dim] * step, base.sizes());
+  return where(equal(missed, 0), view(part, base.sizes(), indexMap), base);
+}
+
+/// `base`, with `values` in place of the elements that `step` reads.
+Expr scatter(Expr base, const ViewStep &step, Expr values) {
+  auto dense = stridedLayoutOf(step.sizes, step.map, contiguousStrides(base.sizes()));
+  if (dense && isContiguous(step.sizes, dense->strides) &&
+      base.assumptions().equal(product(step.sizes), product(base.sizes())))
+    return reshape(values, base.sizes());
+  std::vector<Run> runs(base.rank());
+  Indices sizes(base.rank(), 1);
+  std::vector<std::optional<size_t>> sources(step.sizes.size());
+  for (size_t dim = 0; dim < base.rank(); ++dim) {
+    runs[dim].start = step.map[dim];
+    for (Variable variable : step.map[dim].variables()) {
+      if (variable.isSymbol())
+        continue;
+      auto stride = step.map[dim].coefficient(variable);
+      if (!stride || !stride->isConstant() || stride->constant() < 1 || sizes[dim] != 1 ||
+          sources[variable.id])
+        throw NeedsRuntime{NeedsRuntime::Reason::WritesElements};
+      sources[variable.id] = dim;
+      sizes[dim] = step.sizes[variable.id];
+      runs[dim] = {step.map[dim].substitute(variable, 0), sizes[dim], stride->constant()};
+    }
+  }
+  Indices coordinates = coordinatesOf(sizes);
+  Indices inverse;
+  for (size_t dim = 0; dim < sources.size(); ++dim) {
+    // Whether a write through a broadcast is an error depends on the final strides.
+    if (!sources[dim] && !base.assumptions().equal(step.sizes[dim], 1))
+      throw NeedsRuntime{NeedsRuntime::Reason::WritesElements};
+    inverse.push_back(sources[dim] ? coordinates[*sources[dim]] : 0);
+  }
+  return embed(base, view(values, sizes, inverse), runs, 0);
+}
+
+} // namespace
+
+TensorObject::TensorObject(Expr contents, Origin origin, size_t argument) {
+  contents.isNumber = false;
+  auto memory =
+      std::make_shared<Memory>(Memory{contents, origin, argument, rowMajor(contents.rank())});
+  Indices strides =
+      origin == Origin::Computed ? contiguousStrides(contents.sizes()) : contents.value->strides();
+  state = std::make_shared<State>(
+      State{.memory = memory, .layout = {0, std::move(strides)}, .contents = contents});
+}
+
+const Indices &TensorObject::sizes() const { return state->contents.sizes(); }
+
+Expr TensorObject::read() const {
+  if (std::exchange(state->writesSeen, memory().writes) != memory().writes) {
+    state->contents = memory().contents;
+    for (const ViewStep &step : state->steps)
+      state->contents = view(state->contents, step.sizes, step.map);
+  }
+  return state->contents;
+}
+
+void TensorObject::write(Expr values) const {
+  Assumptions &assumptions = values.assumptions();
+  values.isNumber = false;
+  if (values.value == read().value || assumptions.equal(product(sizes()), 0))
+    return;
+  if (memory().origin == Origin::Weight || memory().origin == Origin::Literal)
+    fail("a constant of the model cannot be changed in place");
+  int64_t untouched = assumptions.hint(product(memory().contents.sizes()) - product(sizes()));
+  if (memory().origin == Origin::Argument || untouched > mostElementsCopied)
+    throw NeedsRuntime{NeedsRuntime::Reason::WritesElements};
+  std::vector<Expr> levels{memory().contents};
+  for (const ViewStep &step : state->steps)
+    levels.push_back(view(levels.back(), step.sizes, step.map));
+  Expr whole = values;
+  for (size_t level = state->steps.size(); level-- > 0;)
+    whole = withSizes(scatter(levels[level], state->steps[level], whole), levels[level].sizes());
+  state->memory->contents = whole;
+  state->contents = values;
+  state->writesSeen = ++state->memory->writes;
+}
+
+void TensorObject::tryViewOf(const TensorObject &base) const {
+  auto steps = state->contents.builder->viewsBetween(base.read().value, state->contents.value);
+  if (!steps)
+    return;
+  StridedLayout layout = base.layout();
+  for (const ViewStep &step : *steps) {
+    auto next = stridedLayoutOf(step.sizes, step.map, layout.strides);
+    if (!next)
+      return;
+    layout = {layout.offset + next->offset, next->strides};
+  }
+  steps->insert(steps->begin(), base.state->steps.begin(), base.state->steps.end());
+  *state = {base.state->memory, std::move(*steps),   std::move(layout), true,
+            state->contents,    base.memory().writes};
+}
+
+void TensorObject::layOut(const std::vector<size_t> &order) const {
+  state->memory->order = order;
+  state->layout.strides = denseStrides(sizes(), order);
+}
+
+void TensorObject::become(const TensorObject &view) const {
+  if (identity() == view.identity())
+    return;
+  if (!isView() && memory().origin != Origin::Computed)
+    throw NeedsRuntime{NeedsRuntime::Reason::WritesLayout};
+  *state = *view.state;
+}
+
+std::vector<size_t> TensorObject::strideOrder() const {
+  const Assumptions &assumptions = state->contents.assumptions();
+  // A dimension of size 1 or stride 0 says nothing about the order, and keeps its place.
+  std::vector<size_t> order = rowMajor(sizes().size());
+  std::vector<size_t> telling = order;
+  std::erase_if(telling,
+                [&](size_t dim) { return sizes()[dim] == 1 || layout().strides[dim] == 0; });
+  std::vector<size_t> sorted = telling;
+  std::ranges::stable_sort(sorted, std::greater(), [&](size_t dim) {
+    return std::abs(assumptions.hint(layout().strides[dim]));
+  });
+  for (size_t i = 0; i < telling.size(); ++i)
+    order[telling[i]] = sorted[i];
+  return order;
+}
+
+bool TensorObject::isDense(const std::vector<size_t> &order) const {
+  Indices dense = denseStrides(sizes(), order);
+  return std::ranges::all_of(
+      order, [&](size_t dim) { return sizes()[dim] == 1 || layout().strides[dim] == dense[dim]; });
+}
+
+} // namespace fusejit
