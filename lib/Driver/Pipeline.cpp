@@ -6,12 +6,14 @@
 #include "fusejit/IR/Text.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Transforms/Flatten.h"
 #include "fusejit/Transforms/ProgramPasses.h"
 
 namespace fusejit {
 
 std::span<const NamedProgramPass> programPipeline() {
   static constexpr auto passes = std::to_array<NamedProgramPass>({
+      {"lift-closures", liftClosures},
       {"refine-values", refineValues},
       {"hoist-loop-invariants", hoistLoopInvariants},
   });

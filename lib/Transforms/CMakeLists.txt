@@ -15,6 +15,7 @@ fusejit_component(Transforms
     Fusion/Rows.cpp
     HoistLoopInvariants.cpp
     Inline.cpp
+    LiftClosures.cpp
     MaterializeOutputs.cpp
     NativeSteps.cpp
     ObjectTracker.cpp

@@ -6,6 +6,7 @@
 
 #include "ObjectTracker.h"
 #include "fusejit/IR/Nesting.h"
+#include "fusejit/Ops/Nodes.h"
 #include "fusejit/Transforms/Flatten.h"
 
 #include <algorithm>
@@ -78,6 +79,30 @@ std::vector<Node *> spliceBody(Node &call, const Callee &callee) {
   return copies;
 }
 
+/// Turns a fork or an awaitable back into a closure, whose body sees the model's objects. Returns
+/// the closure.
+Node *openSubgraph(Node &node) {
+  const Graph &body = node.subgraph();
+  if (body.inputs().size() != node.inputs().size() || node.outputs().size() != 1)
+    failAt(node, "{} must take its subgraph's inputs and have one result", node.kind());
+  Graph &graph = node.graph();
+  Node *closure = graph.create("prim::Closure")->insertBefore(&node);
+  Block *block = closure->addBlock();
+  ValueMap map;
+  for (const Value *input : body.inputs())
+    map[input] = node.input(input->index());
+  for (const Node *inner : body.nodes())
+    block->append(graph.createClone(*inner, map));
+  for (const Value *output : body.outputs())
+    block->addOutput(map.at(output));
+  Node *start =
+      graph.create(node.kind() + "Closure", std::array{closure->addOutput({Type::Kind::Function})});
+  start->place = node.place;
+  node.output()->replaceAllUsesWith(start->insertBefore(&node)->addOutput(node.output()->type));
+  node.destroy();
+  return closure;
+}
+
 class Inliner {
 public:
   Inliner(const Program &program, const Value *self) : program(program), objects(program, self) {}
@@ -87,6 +112,8 @@ public:
     for (Node *node : nodes) {
       if (node->place.empty())
         node->place = path;
+      if (node->has("Subgraph") && (node->is(kinds::fork) || node->is(kinds::awaitable)))
+        node = openSubgraph(*node);
       objects.track(*node);
       if (node->is("prim::CallMethod"))
         inlineCall(*node, findMethod(*node, path));
@@ -145,6 +172,7 @@ private:
 
 std::unique_ptr<Graph> inlineCalls(const Program &program, const Function &method) {
   std::unique_ptr<Graph> graph = method.graph->clone();
+  liftClosures(*graph);
   const Value *self = method.takesSelf ? graph->inputs().front() : nullptr;
   Inliner(program, self).inlineCallsIn(graph->nodes(), "");
   return graph;

@@ -18,6 +18,10 @@ std::unique_ptr<Graph> inlineCalls(const Program &program, const Function &metho
 /// is an Error.
 void freezeAttributes(const Program &program, Graph &graph);
 
+/// Turns each prim::forkClosure into a prim::fork, and each prim::awaitableClosure into a
+/// prim::awaitable. Their inputs are the captured values, and their Subgraph is a copy of the body.
+void liftClosures(Graph &graph);
+
 /// A method of the model, inlined and frozen. Its inputs are the method's parameters().
 std::unique_ptr<Graph> flatten(const Program &program, std::string_view method = "forward");
 

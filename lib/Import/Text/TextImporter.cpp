@@ -51,7 +51,7 @@ public:
         withPlace(node->place, [&] { bindNode(*node); });
       for (const auto &[name, attribute] : node->attributes())
         if (const auto *subgraph = std::get_if<std::shared_ptr<Graph>>(&attribute))
-          bind(**subgraph);
+          bindSubgraph(**subgraph, node->inputs());
     });
   }
 
@@ -60,6 +60,14 @@ private:
     Object *object;
     std::string path;
   };
+
+  /// A fork may be given a submodule.
+  void bindSubgraph(const Graph &subgraph, std::span<Value *const> given) {
+    for (size_t index = 0; index < std::min(given.size(), subgraph.inputs().size()); ++index)
+      if (auto owner = owners.find(given[index]); owner != owners.end())
+        owners.emplace(subgraph.inputs()[index], Owner(owner->second));
+    bind(subgraph);
+  }
 
   std::optional<Datum> lookUp(const std::string &key, const Type &type) const {
     auto found = weights.find(key);
