@@ -169,6 +169,11 @@ Tensor copyOf(const Tensor &tensor) {
   return copy;
 }
 
+bool mayOverlap(const TensorView &a, const TensorView &b) {
+  return a.numel() > 0 && b.numel() > 0 && a.extent().first < b.extent().second &&
+         b.extent().first < a.extent().second;
+}
+
 bool isSameView(const TensorView &a, const TensorView &b) {
   return a.data == b.data && a.dtype == b.dtype && a.sizes == b.sizes && a.strides == b.strides;
 }

@@ -33,6 +33,8 @@ Datum toDatum(const Abstract &value);
 Datum handOver(const Abstract &value);
 
 Tensor copyOf(const Tensor &tensor);
+/// Whether the ranges of bytes that they span intersect.
+bool mayOverlap(const TensorView &a, const TensorView &b);
 bool isSameView(const TensorView &a, const TensorView &b);
 
 /// An object with a field for each key. Its tensors are copies, which share memory as theirs do.

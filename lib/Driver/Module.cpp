@@ -12,11 +12,6 @@
 namespace fusejit {
 namespace {
 
-bool mayOverlap(const TensorView &a, const TensorView &b) {
-  return a.numel() > 0 && b.numel() > 0 && a.extent().first < b.extent().second &&
-         b.extent().first < a.extent().second;
-}
-
 /// `expected(i)` gives the dtype and sizes of each of `count` outputs.
 template <typename Expected>
 void checkOutputs(std::span<const Tensor> outputs, size_t count, Expected expected,

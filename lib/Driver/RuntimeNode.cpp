@@ -12,6 +12,22 @@ namespace fusejit {
 
 using Reason = NeedsRuntime::Reason;
 
+namespace {
+
+/// As far as PyTorch checks it: only for tensors without gaps.
+bool overlapsPartly(const Tensor &a, const Tensor &b) {
+  auto isDense = [](const Tensor &x) {
+    return x.extent().second - x.extent().first == x.numel() * byteSize(x.dtype);
+  };
+  auto sameWalk = [&] {
+    return a.extent() == b.extent() &&
+           (a.strides == b.strides || (a.isContiguous() && b.isContiguous()));
+  };
+  return mayOverlap(a, b) && isDense(a) && isDense(b) && !sameWalk();
+}
+
+} // namespace
+
 void runRegion(Task &task, Binding &binding, const GuardedPlan &plan,
                std::vector<Abstract> &outputs) {
   binding.runIntoFresh(task.call.options);
@@ -97,8 +113,10 @@ Abstract RuntimeNode::apply(Task &task, Arguments &arguments) const {
     return task.start(*subroutine, std::move(arguments), /*lazy=*/node.is(kinds::awaitable));
   std::optional<OpRegistry::Call> call;
   std::optional<Abstract> result = withPlace(place, [&]() -> std::optional<Abstract> {
-    if (host)
+    if (host) {
+      task.call.options.check();
       return callHost(arguments);
+    }
     if (node.is("prim::awaitable_nowait"))
       return Task::finished(arguments.at(0));
     if (!alone)
@@ -182,6 +200,11 @@ void RuntimeNode::writeElements(Task &task, const Arguments &arguments, Tensor &
   for (size_t dim = 0; dim < target.rank(); ++dim)
     if (target.sizes[dim] > 1 && target.strides[dim] == 0)
       fail("{}: more than one element of the written tensor refers to a single memory location",
+           place);
+  for (const Abstract &operand : arguments)
+    if (operand.is<LiveTensor>() && overlapsPartly(*operand.get<LiveTensor>(), target))
+      fail("{}: some elements of the input tensor and the written-to tensor refer to a single "
+           "memory location",
            place);
   copyElements(*runAlone(task, arguments, *onCopies).get<LiveTensor>(), target);
 }

@@ -40,6 +40,9 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
     return result;
   const auto *self = std::get_if<TensorObject>(arguments.data());
   if (schema.returns == Schema::Returns::View && self) {
+    // Alone among the views, it gives its argument itself when there is nothing to do.
+    if (schema.name == "aten::flatten" && result.get<TensorObject>().sizes() == self->sizes())
+      return *self;
     for (const Abstract &item :
          result.isSequence() ? std::span(result.items()) : std::span<const Abstract>(&result, 1))
       item.get<TensorObject>().tryViewOf(*self);
@@ -71,6 +74,11 @@ void writeBack(const Schema &schema, std::span<const Abstract> arguments, const 
   const auto &target = arguments[0].get<TensorObject>();
   if (schema.returns == Schema::Returns::View)
     return target.become(result.get<TensorObject>());
+  // Whether an operand that overlaps the target is an error depends on their addresses.
+  for (const Abstract &operand : arguments)
+    if (const auto *other = std::get_if<TensorObject>(&operand);
+        other && &other->memory() == &target.memory() && other->read().value != target.read().value)
+      throw NeedsRuntime{NeedsRuntime::Reason::WritesElements};
   Expr before = target.read();
   Expr after = result.get<TensorObject>().read();
   bool loses = isFloat(after.dtype()) ? !isFloat(before.dtype())

@@ -78,7 +78,7 @@ void AliasAnalysis::write(const Node &node, const Value *value, Kind kind) {
   set.elementsWritten |= kind != Kind::List;
   set.itemsWritten |= kind != Kind::Tensor;
   set.writtenAtAnyTime |= deferredDepth > 0;
-  writes.emplace(&node, numbers.at(value));
+  writes.emplace(&node, std::pair(numbers.at(value), kind));
 }
 
 void AliasAnalysis::visit(const Block &block) {
@@ -155,7 +155,11 @@ void AliasAnalysis::visitOp(const Node &node) {
                                      ? std::min<size_t>(1, node.inputs().size())
                                      : node.inputs().size());
   for (const Value *output : node.outputs()) {
-    add(output, node.outputs().size() == 1 ? effects.result : Kind::Any);
+    Kind inferred = node.outputs().size() == 1 ? effects.result : Kind::Any;
+    size_t entry = add(output, inferred);
+    // In text IR, a value without a type reads as a Tensor, whatever it is.
+    if (output->type == Type{Kind::Tensor} && !node.is(kinds::constant))
+      entries[entry].kind = inferred;
     for (const Value *input : related)
       unite(output, input);
   }
@@ -177,9 +181,32 @@ std::optional<size_t> AliasAnalysis::setOf(const Value *value) const {
   return find(numbers.at(value));
 }
 
+/// Not for a tensor, nor for a new list that is only ever read.
+bool AliasAnalysis::hasWritableItems(const Value *value) const {
+  const Node &maker = *value->node();
+  bool isNew = maker.is("prim::ListConstruct") || maker.is("aten::unbind") ||
+               maker.is("aten::chunk") || maker.kind().starts_with("aten::split");
+  auto onlyReads = [&](const Use &use) {
+    const Node &user = *use.user;
+    bool picks = use.index == 0 && (user.is("aten::len") || user.is("aten::__getitem__") ||
+                                    user.kind().ends_with("Unpack"));
+    return picks || (user.kind().starts_with("aten::") && user.outputs().size() == 1 &&
+                     isTensor(user.output()) && !writes.contains(&user));
+  };
+  return !isTensor(value) && !(isNew && std::ranges::all_of(value->uses(), onlyReads));
+}
+
+std::vector<size_t> AliasAnalysis::locationsOf(const Value *value) const {
+  auto set = setOf(value);
+  if (!set)
+    return {};
+  return hasWritableItems(value) ? std::vector{2 * *set, 2 * *set + 1} : std::vector{2 * *set};
+}
+
 bool AliasAnalysis::isWritten(const Value *value) const {
   auto set = setOf(value);
-  return set && (entries[*set].elementsWritten || (entries[*set].itemsWritten && !isTensor(value)));
+  return set &&
+         (entries[*set].elementsWritten || (entries[*set].itemsWritten && hasWritableItems(value)));
 }
 
 bool AliasAnalysis::isWrittenAtAnyTime(const Value *value) const {
@@ -187,15 +214,20 @@ bool AliasAnalysis::isWrittenAtAnyTime(const Value *value) const {
 }
 
 std::set<size_t> AliasAnalysis::writtenBy(const Node &node) const {
-  std::set<size_t> sets;
+  std::set<size_t> locations;
   auto collect = [&](const Node *writer) {
-    for (auto [first, last] = writes.equal_range(writer); first != last; ++first)
-      sets.insert(find(first->second));
+    for (auto [first, last] = writes.equal_range(writer); first != last; ++first) {
+      auto [entry, kind] = first->second;
+      if (kind != Kind::List)
+        locations.insert(2 * find(entry));
+      if (kind != Kind::Tensor)
+        locations.insert(2 * find(entry) + 1);
+    }
   };
   collect(&node);
   for (const Block *block : node.blocks())
     walk(*block, collect);
-  return sets;
+  return locations;
 }
 
 bool AliasAnalysis::isTensor(const Value *value) const {

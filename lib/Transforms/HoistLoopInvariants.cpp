@@ -74,8 +74,9 @@ private:
   }
 
   bool isInvariant(const Value *value) const {
-    auto set = aliases.setOf(value);
-    if (aliases.isWrittenAtAnyTime(value) || (set && written.contains(*set)))
+    auto isWrittenHere = [&](size_t location) { return written.contains(location); };
+    if (aliases.isWrittenAtAnyTime(value) ||
+        std::ranges::any_of(aliases.locationsOf(value), isWrittenHere))
       return false;
     return value->node()->block() != &body || value->node()->is(kinds::constant) ||
            invariants.contains(value);

@@ -91,8 +91,8 @@ private:
   void refineOther(Node &node, Known &known) {
     known.raised |= node.is("prim::RaiseException");
     // For a loop this comes first, since a later trip sees the writes of an earlier one.
-    for (size_t set : aliases.writtenBy(node))
-      known.epochs[set] = ++epochs;
+    for (size_t location : aliases.writtenBy(node))
+      known.epochs[location] = ++epochs;
     // A loop may not run, so nothing that its body learns or raises holds after it.
     for (const Block *block : node.blocks()) {
       Known inside = known;
@@ -130,8 +130,9 @@ private:
     if (node.inputs().empty() || aliases.isWrittenAtAnyTime(node.input(0)))
       return std::nullopt;
     const Value *subject = node.input(0);
-    auto set = aliases.setOf(subject);
-    Quantity quantity{Property::Length, subject, 0, set ? known.epochs[*set] : 0};
+    Quantity quantity{Property::Length, subject};
+    for (size_t location : aliases.locationsOf(subject))
+      quantity.epoch = std::max(quantity.epoch, known.epochs[location]);
     auto position = node.inputs().size() == 2 ? constantAs<int64_t>(node.input(1)) : std::nullopt;
     if ((node.is("aten::size") || node.is("prim::shape")) && node.inputs().size() == 1 &&
         !aliases.isWritten(node.output()))
@@ -213,8 +214,8 @@ private:
       return;
     }
     known = {common(sides[0].facts, sides[1].facts), sides[0].epochs, sides[0].raised};
-    for (size_t set : aliases.writtenBy(node))
-      known.epochs[set] = ++epochs;
+    for (size_t location : aliases.writtenBy(node))
+      known.epochs[location] = ++epochs;
   }
 
   /// An outcome has the facts of every side that can give it.

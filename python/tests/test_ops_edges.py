@@ -88,8 +88,8 @@ def test_values(tmp_path, text):
         ("torch.linalg.vector_norm(x[:0], -1)", "empty dimension"),
         ("F.pad(z, [-3, 2])", "crops more"),
         ("u.clone().sqrt_()", "cannot be written"),
-        ("(z + 1).expand(3, 2).add_(1)", "expanded tensor"),
-        ("y = x.flatten() + 1; y[1:].add_(y[:-1])", "view of its target"),
+        ("(z + 1).expand(3, 2).add_(1)", "single memory location"),
+        ("y = x.flatten() + 1; y[1:].add_(y[:-1])", "single memory location"),
     ],
 )
 def test_errors(tmp_path, text, message):
@@ -101,14 +101,6 @@ def test_errors(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x.add_(1)", "input or a weight"),
-        ("x.contiguous()[0].zero_()", "input or a weight"),
-        ("y = x + 1; y[0].zero_(); y", "through a view"),
-        ("y = x + 1; v = y.t(); y.zero_(); v", "through a view"),
-        ("(z + 1).expand(2, 2).t().masked_fill_(m, 0)", "expanded tensor"),
-        ("y = x + 1; y.add_(y.t())", "view of its target"),
-        ("sizes = [1]; sizes += [2]; sizes", "only tensors"),
-        ("x.contiguous() is x", "'is' on two"),
         ("torch.add(x, x, out=x + 1)", "no supported overload"),
         ("x.to('meta')", "device 'meta'"),
         ("torch.zeros([2], layout=torch.sparse_coo)", "strided layout"),

@@ -116,6 +116,84 @@ def core_index_out_of_range_raises(table: Tensor, ids: Tensor):
     return F.embedding(ids, table) + 1
 
 
+# Mutation and aliasing
+
+
+@case(randn(4, 6))
+def script_write_through_a_view(x: Tensor):
+    y = x * 2
+    before = y + 1
+    y.view(24)[3:9].mul_(-1)
+    return before, y + 1
+
+
+@case(randn(6))
+def script_identity_is_not_an_alias(x: Tensor):
+    y = x * 1
+    x.add_(5)
+    return y
+
+
+@case(randn(5, 20))
+def script_reads_precede_the_write(x: Tensor):
+    x.add_(x.flip(1))
+    return x * 2
+
+
+SHARED = randn(40)
+
+
+@case(SHARED, SHARED)
+@case(SHARED[:20], SHARED[10:30])
+def script_arguments_may_overlap(x: Tensor, y: Tensor):
+    before = y * 2
+    x.add_(1)
+    return before + y
+
+
+# Lists, control flow and forks
+
+
+@case(randn(3), [4, 5])
+def script_length_fact_dies_with_a_mutation(x: Tensor, dims: list[int]):
+    if len(dims) != 2:
+        raise ValueError("two dims needed")
+    dims.append(6)
+    return x + len(dims)
+
+
+@case(randn(3), [1], [1, 2, 3])
+def script_or_refines_only_the_false_branch(x: Tensor, a: list[int], b: list[int]):
+    if len(a) == 1 or len(b) == 2:
+        return x + len(b)
+    return x - len(a)
+
+
+@case(randn(3), [1, 2, 3])
+def script_raise_reaches_the_caller(x: Tensor, dims: list[int]):
+    if len(dims) != 2:
+        raise ValueError("two dims needed")
+    return x
+
+
+@case(torch.rand(4) + 1, None)
+def script_data_dependent_loop(x: Tensor, bias: Tensor | None):
+    while bool(x.sum() < 500):
+        x = torch.cat((x, x * 1.5))
+    return x if bias is None else x + bias
+
+
+def pick(x: Tensor, row: int) -> Tensor:
+    return x[row].tanh()
+
+
+@case(randn(3, 4), 2)
+@case(randn(3, 4), 7)
+def script_fork_carries_values_and_errors(x: Tensor, row: int):
+    futures = [torch.jit.fork(pick, x, 0), torch.jit.fork(pick, x, row)]
+    return torch.jit.wait(futures[0]) + torch.jit.wait(futures[1])
+
+
 @pytest.mark.parametrize(("function", "inputs"), CASES)
 def test_matches_eager(check, function, inputs):
     check(function, *inputs, script=True)

@@ -7,6 +7,7 @@ from accuracy import MAX_ERROR, checked_error, perturb
 from workloads import WORKLOADS, Pretrained
 
 KERNELS = [name for name, workload in WORKLOADS.items() if workload.tier == "kernel"]
+SCRIPTED = [name for name, workload in WORKLOADS.items() if workload.scripted]
 TRANSFORMERS = {
     "bert": {"intermediate_size": 80},
     "gpt2": {"bos_token_id": 0, "eos_token_id": 0},
@@ -19,11 +20,11 @@ def error_of(module, program, inputs):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("name", [*KERNELS, "mlp", "recommender"])
+@pytest.mark.parametrize("name", [*KERNELS, "mlp", "recommender", *SCRIPTED])
 def test_workload(load, name, threads):
     program, example = WORKLOADS[name].build()
     perturb(program)
-    module = load(program, *example, threads=threads)
+    module = load(program, *example, threads=threads, script=name in SCRIPTED)
     _, fresh = WORKLOADS[name].build()
     assert error_of(module, program, fresh) <= MAX_ERROR
 

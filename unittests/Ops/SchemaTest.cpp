@@ -28,8 +28,8 @@ TEST_F(SchemaTest, ParsesNamesMarksAndDefaults) {
 }
 
 TEST_F(SchemaTest, RejectsMalformedText) {
-  EXPECT_THROW(Schema::parse("aten::f(Tensor self)"), InternalError);
-  EXPECT_THROW(Schema::parse("aten::f(Stream s) -> Tensor"), InternalError);
+  EXPECT_THROW(Schema::parse("aten::f(Tensor self)"), Error);
+  EXPECT_THROW(Schema::parse("aten::f(Stream s) -> Tensor"), Error);
 }
 
 TEST_F(SchemaTest, OrdersKeywordsAndFillsDefaults) {

@@ -24,7 +24,10 @@ public:
   /// Whether a fork, an awaitable or a host op may write it, at a time that the graph does not
   /// show.
   bool isWrittenAtAnyTime(const Value *value) const;
-  /// The sets that `node` may write, its blocks included.
+  /// What must be written for the value to change. Each set has two such locations: the elements of
+  /// its tensors, and the items of its containers.
+  std::vector<size_t> locationsOf(const Value *value) const;
+  /// The locations that `node` may write, its blocks included.
   std::set<size_t> writtenBy(const Node &node) const;
   bool isTensor(const Value *value) const;
 
@@ -41,6 +44,7 @@ private:
   void unite(size_t a, size_t b);
   void unite(const Value *a, const Value *b) { unite(numbers.at(a), numbers.at(b)); }
   Type::Kind kindOf(const Value *value) const { return entries[numbers.at(value)].kind; }
+  bool hasWritableItems(const Value *value) const;
   void visit(const Block &block);
   void visitControlFlow(const Node &node);
   void visitOp(const Node &node);
@@ -49,7 +53,7 @@ private:
   mutable std::vector<Entry> entries;
   std::unordered_map<const Value *, size_t> numbers;
   std::map<std::string, size_t, std::less<>> attributes;
-  std::unordered_multimap<const Node *, size_t> writes;
+  std::unordered_multimap<const Node *, std::pair<size_t, Type::Kind>> writes;
   int deferredDepth = 0;
 };
 
