@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
 
-add_executable(fusejit-bench CallOverhead.cpp Harness.cpp Machine.cpp Matmul.cpp Streaming.cpp)
+add_executable(fusejit-bench CallOverhead.cpp Forks.cpp Harness.cpp Machine.cpp Matmul.cpp
+                             Streaming.cpp)
 target_link_libraries(fusejit-bench PRIVATE fusejit fmt::fmt benchmark::benchmark_main)
 # The peaks must use the same instructions as generated kernels.
 set_source_files_properties(Machine.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")

@@ -30,12 +30,12 @@ Tensor randomTensor(const Dims &sizes) {
   return tensor;
 }
 
-Module loadText(std::string_view text, std::span<const NamedTensor> weights) {
+Module loadText(std::string_view text, std::span<const NamedTensor> weights, int threads) {
   TemporaryFolder folder;
   std::ofstream(folder.path + "/model.ir") << text;
   if (!weights.empty())
     writeSafetensors(folder.path + "/model.safetensors", weights);
-  return Module::load(folder.path + "/model.ir", {.threads = 1});
+  return Module::load(folder.path + "/model.ir", {.threads = threads});
 }
 
 double timeRuns(benchmark::State &state, const Module &module, std::span<const Tensor> inputs,

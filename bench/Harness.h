@@ -10,8 +10,8 @@ namespace fusejit::bench {
 /// Standard normal float32 values.
 Tensor randomTensor(const Dims &sizes);
 
-/// Loads text IR and its weights by way of a temporary folder, to run on one thread.
-Module loadText(std::string_view text, std::span<const NamedTensor> weights = {});
+/// Loads text IR and its weights by way of a temporary folder.
+Module loadText(std::string_view text, std::span<const NamedTensor> weights = {}, int threads = 1);
 
 /// Runs the benchmark's loop into the outputs of an earlier run, and returns the seconds per run.
 double timeRuns(benchmark::State &state, const Module &module, std::span<const Tensor> inputs,

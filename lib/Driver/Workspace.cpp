@@ -5,9 +5,10 @@ namespace fusejit {
 const GuardedPlan &Binding::bind(PlanCache &plans) {
   if (plan && signature.numbers == boundTo.numbers && signature.form == boundTo.form)
     return *plan;
-  plan = nullptr;
+  auto previous = std::move(plan);
   auto found = plans.planFor(signature, threads);
-  frame.bind(found->plan, signature.numbers);
+  if (found != previous || !frame.tryRebind(signature.numbers))
+    frame.bind(found->plan, signature.numbers);
   boundTo.form = signature.form;
   boundTo.numbers = signature.numbers;
   plan = std::move(found);

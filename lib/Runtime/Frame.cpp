@@ -46,6 +46,13 @@ void Frame::bind(const Plan &plan, std::span<const int64_t> values) {
   placeSlots();
 }
 
+bool Frame::tryRebind(std::span<const int64_t> values) {
+  if (!std::ranges::all_of(bound->layoutSymbols, [&](int id) { return values[id] == symbols[id]; }))
+    return false;
+  std::ranges::copy(values, symbols.begin());
+  return true;
+}
+
 void Frame::placeSlots() {
   const std::vector<Slot> &slots = bound->slots;
   // Each block's size goes after its offset, and a running sum then makes it the next one's.

@@ -6,6 +6,7 @@
 #include "fusejit/Runtime/MemoryPlanner.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fusejit {
 namespace {
@@ -25,6 +26,22 @@ std::map<int, PlanStep::Site> sitesOf(const Graph &group) {
 
 Slot slotFor(const Value *value, Home home, size_t which) {
   return {home, which, value->dtype(), value->sizes(), value->strides()};
+}
+
+std::vector<int> findLayoutSymbols(const Plan &plan) {
+  std::set<int> found;
+  auto add = [&](const Indices &indices) {
+    for (const Index &index : indices)
+      for (Variable symbol : index.variables())
+        found.insert(symbol.id);
+  };
+  for (const Slot &slot : plan.slots)
+    for (const Indices &indices : {slot.sizes, slot.strides, {slot.offset}})
+      add(indices);
+  for (const PlanStep &step : plan.steps)
+    if (step.kernel)
+      add({step.kernel->items, step.kernel->scratchBytes, step.kernel->work});
+  return {found.begin(), found.end()};
 }
 
 class Planner {
@@ -64,6 +81,7 @@ public:
         slot.which = blocks[slot.which];
         plan.blocks = std::max(plan.blocks, slot.which + 1);
       }
+    plan.layoutSymbols = findLayoutSymbols(plan);
     return std::move(plan);
   }
 

@@ -5,4 +5,5 @@ fusejit_unittest(Driver
     AllocationTest.cpp
     ModuleTest.cpp
     PlanCacheTest.cpp
+    RoutineTest.cpp
 )

@@ -1,5 +1,6 @@
 fusejit_unittest(Transforms
   USES Transforms
   SOURCES
+    AliasAnalysisTest.cpp
     FuseTest.cpp
 )

@@ -14,6 +14,10 @@ public:
   /// Fixes every size and offset. The plan must outlive the runs that follow.
   void bind(const Plan &plan, std::span<const int64_t> symbols);
 
+  /// Takes new values of the symbols if they change no size and no offset, as a loop's counter
+  /// often does not. Says whether it did.
+  bool tryRebind(std::span<const int64_t> values);
+
   size_t outputCount() const { return bound->outputs.size(); }
   /// The dtype and the sizes that an output must have.
   const TensorView &output(size_t index) const { return views[bound->outputs[index]]; }

@@ -53,6 +53,8 @@ struct Plan {
   /// For each of the graph's outputs, a slot with its dtype and sizes.
   std::vector<uint32_t> outputs;
   size_t blocks = 0;
+  /// The symbols that some slot or some kernel's launch depends on.
+  std::vector<int> layoutSymbols;
   std::vector<Tensor> constants;
   std::vector<std::shared_ptr<const FoldedGroup>> folded;
 };
