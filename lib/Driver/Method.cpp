@@ -16,6 +16,7 @@ std::vector<Parameter> describeParameters(std::span<const Argument> arguments) {
     bool isTensor = argument.type.kind == Type::Kind::Tensor;
     const Type &type = argument.example ? *argument.example : argument.type;
     parameters.push_back({argument.name, isTensor ? "Tensor" : argument.type.str(), type.dtype});
+    parameters.back().defaultValue = argument.defaultValue;
     if (type.sizes && std::ranges::all_of(*type.sizes, &Index::isConstant))
       parameters.back().sizes = evaluate(*type.sizes, {});
   }
@@ -76,7 +77,8 @@ Datum Method::runRoutine(Workspace &workspace, const Signature &signature, State
   return handOver(Abstract::container(Type::Kind::Tuple, std::move(values)));
 }
 
-std::string Method::explain(std::span<const Datum> inputs, std::string_view stage) {
+std::optional<std::string> Method::explainWhole(std::span<const Datum> inputs,
+                                                std::string_view stage) {
   Signature signature;
   signature.read(arguments, inputs);
   if (stage == "import")
@@ -87,6 +89,10 @@ std::string Method::explain(std::span<const Datum> inputs, std::string_view stag
   } catch (const NeedsRuntime &) {
     needsRuntime = true;
   }
+  return std::nullopt;
+}
+
+std::string Method::explainRoutine(std::string_view stage) {
   return "# This method runs as several regions. These are the latest plans of those that calls "
          "have reached.\n" +
          routine().explain(stage);

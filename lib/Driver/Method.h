@@ -28,7 +28,9 @@ public:
   /// Runs the inputs that `signature` has read, one region at a time.
   Datum runRoutine(Workspace &workspace, const Signature &signature, State &state,
                    const CallOptions &options);
-  std::string explain(std::span<const Datum> inputs, std::string_view stage);
+  /// Nothing if the method is not one plan.
+  std::optional<std::string> explainWhole(std::span<const Datum> inputs, std::string_view stage);
+  std::string explainRoutine(std::string_view stage);
 
   const std::unique_ptr<Graph> graph;
   const std::vector<Argument> arguments;

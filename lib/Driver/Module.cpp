@@ -128,7 +128,15 @@ void Module::runInto(std::span<const Tensor> inputs, std::span<const Tensor> out
 std::string Module::explain(std::span<const Datum> inputs, std::string_view stage) const {
   if (std::vector known = stages(); !stage.empty() && std::ranges::count(known, stage) == 0)
     fail("unknown stage '{}'; the stages are {}", stage, fmt::join(known, ", "));
-  return withPlace(model->name, [&] { return chosenMethod().explain(inputs, stage); });
+  if (auto text =
+          withPlace(model->name, [&] { return chosenMethod().explainWhole(inputs, stage); }))
+    return *text;
+  // Only running finds the regions. It must change neither the inputs nor the state.
+  Datum copies = toDatum(
+      Abstract::of(Tuple{{inputs.begin(), inputs.end()}}, /*constant=*/false,
+                   [](const Tensor &tensor) { return std::make_shared<Tensor>(copyOf(tensor)); }));
+  withNewState().call(copies.get<Tuple>().items);
+  return chosenMethod().explainRoutine(stage);
 }
 
 std::vector<std::string> Module::stages() {
@@ -148,6 +156,10 @@ const std::vector<Parameter> &Module::parameters() const {
 std::vector<std::string> Module::methods() const {
   const Program &program = model->program();
   return program.classes.at(program.root().className).methods;
+}
+
+std::map<std::string, std::string> Module::extraFiles() const {
+  return model->program().extraFiles;
 }
 
 Statistics Module::statistics() const {

@@ -89,6 +89,10 @@ void RuntimeNode::run(Task &task, Environment &values) const {
     define(std::span(arguments).subspan(1));
   } else {
     Abstract result = action == Action::Wait ? task.wait(arguments.at(0)) : apply(task, arguments);
+    // A list or a dict that the runtime has just made may have another length next time.
+    if (bool grows = result.isContainer(Type::Kind::List) || result.isContainer(Type::Kind::Dict);
+        grows && result.get<Container>().items.use_count() == 1)
+      result.get<Container>().items->varies = true;
     withPlace(place, [&] { define(outputsFrom(node, result)); });
   }
   for (size_t slot : released)

@@ -156,3 +156,30 @@ def test_a_recurrent_cell_projects_all_steps_at_once(load):
     for length in range(22, 30):
         assert_matches_eager(module, model, randn(length, 3, 6), inputs[1])
     assert module.stats()["compiles"] == compiles
+
+
+def test_integer_arithmetic_that_feeds_on_itself(load):
+    def program(seed: int):
+        value, steps = seed, 0
+        for _ in range(200):
+            value = (value * value + seed) % 1_000_003
+        while seed != 1:
+            seed = seed // 2 if seed % 2 == 0 else 3 * seed + 1
+            steps += 1
+        return value, steps
+
+    module = load(program, script=True)
+    assert [module(seed) for seed in range(1, 200)] == [program(seed) for seed in range(1, 200)]
+    assert module.stats()["compiles"] < 60
+
+
+def test_explain_finds_the_regions_and_changes_nothing(load):
+    def program(x: Tensor):
+        x.add_(1)
+        return x.exp() if bool(x.sum() > 0) else x
+
+    x = torch.ones(3)
+    text = load(program, script=True).explain(x)
+    assert "# at run time: " in text
+    assert "fj::exp" in text
+    assert x.tolist() == [1, 1, 1]

@@ -6,6 +6,7 @@
 #include "fusejit/Support/Error.h"
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,6 +37,7 @@ struct Parameter {
   /// Where the file records them: what a tensor was declared or traced with.
   std::optional<DType> dtype;
   std::optional<Dims> sizes;
+  std::optional<Datum> defaultValue;
 };
 
 struct Statistics {
@@ -70,12 +72,15 @@ public:
   void runInto(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                const CallOptions &options = {}) const;
 
-  /// The program for these inputs after one of stages(). Empty means the optimised graph.
+  /// The program for these inputs after one of stages(). Empty means the optimised graph. A
+  /// method that is several plans is run once to find them, on copies and with new state.
   std::string explain(std::span<const Datum> inputs, std::string_view stage = {}) const;
   /// "import", each pass in order, and then "kernel", "llvm" and "asm".
   static std::vector<std::string> stages();
 
   const std::vector<Parameter> &parameters() const;
+  /// What `torch.jit.save` was given as `_extra_files`, by name.
+  std::map<std::string, std::string> extraFiles() const;
   Statistics statistics() const;
 
 private:

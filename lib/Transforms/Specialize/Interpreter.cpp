@@ -17,10 +17,23 @@ using Values = std::vector<Abstract>;
 constexpr int64_t mostUnrolledTrips = 8;
 /// Nested loops share this many.
 constexpr int64_t mostUnrolledTripsInAll = 256;
-/// Trips that touch no tensor, as over a list of sizes, leave nothing in the graph.
+/// Some trips, as over a list of sizes, leave nothing in the graph and add no guard.
 constexpr int64_t mostFoldedTrips = 4096;
 /// In multiply-adds: about 15 microseconds, which is a few times the cost of a hand-off.
 constexpr double leastForkedWork = 2e6;
+
+/// Arithmetic on symbols can double an expression with each step. At run time it is one number.
+constexpr size_t mostAtoms = 32;
+
+size_t countAtoms(const Index &index) {
+  size_t count = 0;
+  for (const IndexTerm &term : index.terms())
+    for (const auto &atom : term.factors)
+      count += 1 + (atom->kind == IndexAtom::Kind::Variable
+                        ? 0
+                        : countAtoms(atom->lhs) + countAtoms(atom->rhs));
+  return count;
+}
 
 bool alwaysRaises(const Block &block) {
   return std::ranges::any_of(block.nodes(),
@@ -113,6 +126,8 @@ private:
       return define(node.output(), wait(node, arguments));
     withPlace(place, [&] {
       Abstract result = apply(node, std::move(arguments));
+      if (builder.mayDefer && result.is<Index>() && countAtoms(result.get<Index>()) > mostAtoms)
+        throw NeedsRuntime();
       define(node.outputs(), outputsFrom(node, result));
     });
   }
@@ -141,6 +156,7 @@ private:
     if (!trips.isConstant())
       throw NeedsRuntime();
     Values carried(arguments.begin() + 1, arguments.end());
+    size_t guards = builder.assumptions.guards().size();
     for (int64_t trip = 0;
          trip < trips.constant() && withPlace(
                                         place, [&] { return asCondition(carried[0]); });
@@ -148,7 +164,9 @@ private:
       const Node *last = graph->block().back();
       carried[0] = Index(trip);
       carried = interpret(*node.blocks()[0], carried);
-      bool folded = graph->block().back() == last;
+      bool folded = graph->block().back() == last &&
+                    std::exchange(guards, builder.assumptions.guards().size()) ==
+                        builder.assumptions.guards().size();
       if (folded ? ++foldedTrips > mostFoldedTrips
                  : trip == mostUnrolledTrips || ++unrolledTrips > mostUnrolledTripsInAll)
         throw NeedsRuntime();
