@@ -7,7 +7,9 @@ find_package(dlpack REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   src/Arguments.cpp
+  src/Call.cpp
   src/Extension.cpp
+  src/HostOps.cpp
   src/NumPy.cpp
   src/Results.cpp
   src/Torch.cpp
@@ -19,4 +21,6 @@ install(TARGETS _native LIBRARY DESTINATION fusejit COMPONENT python)
 
 # Makes <build>/python an importable copy of the package.
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY fusejit)
-configure_file(fusejit/__init__.py fusejit/__init__.py COPYONLY)
+foreach(source __init__.py _host_op.py)
+  configure_file(fusejit/${source} fusejit/${source} COPYONLY)
+endforeach()

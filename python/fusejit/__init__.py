@@ -1,5 +1,6 @@
 """A JIT fusion compiler for CPU inference."""
 
-from fusejit._native import Error, Module, __version__, load, stages
+from fusejit._host_op import HostOp
+from fusejit._native import Cancelled, Error, Module, __version__, load, stages
 
-__all__ = ["Error", "Module", "__version__", "load", "stages"]
+__all__ = ["Cancelled", "Error", "HostOp", "Module", "__version__", "load", "stages"]

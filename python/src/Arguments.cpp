@@ -1,9 +1,12 @@
 #include "Arguments.h"
 
 #include "Checked.h"
+#include "Gil.h"
 #include "NumPy.h"
 #include "Torch.h"
 #include "fusejit/Support/Check.h"
+
+#include <algorithm>
 
 namespace nb = nanobind;
 
@@ -47,23 +50,69 @@ Datum toNumber(Scalar value) {
 
 } // namespace
 
-Arguments::Arguments(const Module &module, nb::handle tuple)
-    : converted(PyTuple_GET_SIZE(tuple.ptr())) {
-  for (size_t position = 0; position < converted.size(); ++position) {
-    nb::handle object = PyTuple_GET_ITEM(tuple.ptr(), position);
-    // Not withPlace: this path cannot afford to format a name that it seldom needs.
-    try {
-      // NumPy hands out scalars where PyTorch hands out zero-dimensional tensors.
-      if (numpy::isArray(object) ||
-          (numpy::isScalar(object) && takesTensor(findParameter(module, position))))
-        keepAlive(numpy::view(object, converted[position].emplace<Tensor>()));
-      else
-        convert(object, converted[position], 0);
-    } catch (const Error &error) {
-      if (const Parameter *parameter = findParameter(module, position))
-        fail("input '{}': {}", parameter->name, error.what());
-      fail("input {}: {}", position, error.what());
-    }
+Arguments::Arguments(const Module &module, nb::handle tuple, nb::handle keywords)
+    : source(nb::borrow(tuple)), converted(PyTuple_GET_SIZE(tuple.ptr())) {
+  for (size_t position = 0; position < converted.size(); ++position)
+    convertInput(module, PyTuple_GET_ITEM(tuple.ptr(), position), position);
+  if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) != 0)
+    convertKeywords(module, keywords);
+}
+
+Arguments::Arguments(nb::handle object, bool wantsTensor)
+    : source(nb::borrow(object)), converted(1) {
+  if (wantsTensor && numpy::isScalar(object))
+    keepAlive(numpy::view(object, converted[0].emplace<Tensor>()));
+  else
+    convert(object, converted[0], 0);
+}
+
+std::shared_ptr<void> Arguments::shareMemory() const {
+  nb::list objects;
+  objects.append(source);
+  for (const nb::object &owner : owners)
+    objects.append(owner);
+  return share(std::move(objects));
+}
+
+void Arguments::convertInput(const Module &module, nb::handle object, size_t position) {
+  // Not withPlace: this path cannot afford to format a name that it seldom needs.
+  try {
+    // NumPy hands out scalars where PyTorch hands out zero-dimensional tensors.
+    if (numpy::isArray(object) ||
+        (numpy::isScalar(object) && takesTensor(findParameter(module, position))))
+      keepAlive(numpy::view(object, converted[position].emplace<Tensor>()));
+    else
+      convert(object, converted[position], 0);
+  } catch (const Error &error) {
+    if (const Parameter *parameter = findParameter(module, position))
+      fail("input '{}': {}", parameter->name, error.what());
+    fail("input {}: {}", position, error.what());
+  }
+}
+
+void Arguments::convertKeywords(const Module &module, nb::handle keywords) {
+  const std::vector<Parameter> &parameters = module.parameters();
+  size_t positional = converted.size();
+  std::vector<nb::handle> given(parameters.size());
+  for (auto [key, object] : nb::borrow<nb::dict>(keywords)) {
+    std::string name = toText(key);
+    size_t position = std::ranges::find(parameters, name, &Parameter::name) - parameters.begin();
+    if (position == parameters.size())
+      fail("the model has no input named '{}'", name);
+    if (position < positional)
+      fail("input '{}' is given both by position and by keyword", name);
+    converted.resize(std::max(converted.size(), position + 1));
+    given[position] = object;
+    keepAlive(nb::borrow(object));
+  }
+  for (size_t position = positional; position < converted.size(); ++position) {
+    const Parameter &parameter = parameters[position];
+    if (given[position].is_valid())
+      convertInput(module, given[position], position);
+    else if (parameter.defaultValue)
+      converted[position] = *parameter.defaultValue;
+    else
+      fail("input '{}' is missing", parameter.name);
   }
 }
 
@@ -95,7 +144,7 @@ void Arguments::convert(nb::handle object, Datum &datum, int depth) {
     sawTorch = true;
     keepAlive(torch::view(object, datum.emplace<Tensor>()));
   } else if (numpy::isScalar(object)) {
-    TensorView view;
+    Tensor view;
     keepAlive(numpy::view(object, view));
     datum = toNumber(view.at(0));
   } else {

@@ -1,16 +1,15 @@
-#include "Arguments.h"
+#include "Call.h"
 #include "Checked.h"
+#include "Gil.h"
+#include "HostOps.h"
 #include "NumPy.h"
 #include "Results.h"
-#include "Torch.h"
 #include "fusejit/Support/Check.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-
-#include <unistd.h>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -20,6 +19,8 @@ namespace {
 
 /// fusejit.Error
 nb::handle errorType;
+/// fusejit.Cancelled
+nb::handle cancelledType;
 
 /// Sets the Python exception that stands for a C++ one. It rethrows what it does not know.
 void translateException(const std::exception_ptr &exception, void * /*payload*/ = nullptr) {
@@ -29,34 +30,20 @@ void translateException(const std::exception_ptr &exception, void * /*payload*/ 
     error.restore();
   } catch (const std::bad_alloc &) {
     PyErr_SetString(errorType.ptr(), "out of memory");
+  } catch (const Cancelled &error) {
+    PyErr_SetObject(cancelledType.ptr(), toPython(error.what()).ptr());
   } catch (const std::exception &error) {
     PyErr_SetObject(errorType.ptr(), toPython(error.what()).ptr());
   }
 }
 
-template <typename Body>
-auto withoutGil(Body body) {
-  struct Released {
-    PyThreadState *state = PyEval_SaveThread();
-    ~Released() {
-      try {
-        PyEval_RestoreThread(state);
-      } catch (...) {
-        // Before 3.14, an exiting interpreter unwinds its daemon threads from here, which would
-        // abort the process. Later versions park them, as this does.
-        while (true)
-          pause();
-      }
-    }
-  } released;
-  return body();
-}
-
 Module load(const std::filesystem::path &path, std::optional<int> threads,
-            const std::optional<std::string> &target, bool verify) {
+            const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps) {
   if (threads && *threads < 1)
     fail("threads must be None or at least 1, not {}", *threads);
   Options options{.threads = threads.value_or(0), .target = target.value_or(""), .verify = verify};
+  for (nb::handle op : hostOps)
+    options.hostOps.push_back(toHostOp(op));
   return withoutGil([&] { return Module::load(path, options); });
 }
 
@@ -65,22 +52,26 @@ PyObject *call(PyObject *self, PyObject *inputs, PyObject *keywords) {
   try {
     if (!nb::inst_ready(self))
       fail("a Module comes from fusejit.load");
-    if (keywords && PyDict_GET_SIZE(keywords) != 0)
-      fail("a module takes its inputs by position, not by keyword");
-    const Module &module = *nb::inst_ptr<Module>(self);
-    Arguments arguments(module, inputs);
-    Datum result = withoutGil([&] { return module.call(arguments.values()); });
-    TensorWrapper wrap = arguments.hasTorchTensor() ? torch::wrap : numpy::wrap;
-    return toPython(std::move(result), wrap).release().ptr();
+    return Call(*nb::inst_ptr<Module>(self), inputs, keywords).run().release().ptr();
   } catch (const std::exception &) {
     translateException(std::current_exception());
     return nullptr;
   }
 }
 
+nb::object callWithLimits(const Module &module, const nb::args &inputs,
+                          std::optional<double> timeout, nb::handle cancel,
+                          const nb::kwargs &named) {
+  return Call(module, inputs, named).run(timeout, cancel.is_none() ? nb::handle() : cancel);
+}
+
+Module method(const Module &module, const std::string &name) {
+  return withoutGil([&] { return module.method(name); });
+}
+
 nb::object explain(const Module &module, const nb::args &inputs,
-                   const std::optional<std::string> &after) {
-  Arguments arguments(module, inputs);
+                   const std::optional<std::string> &after, const nb::kwargs &named) {
+  Arguments arguments(module, inputs, named);
   return toPython(
       withoutGil([&] { return module.explain(arguments.values(), after.value_or("")); }));
 }
@@ -102,19 +93,32 @@ void define(nb::module_ &extension) {
   errorType = checked(PyErr_NewExceptionWithDoc("fusejit.Error", "The base class of every error.",
                                                 nullptr, nullptr))
                   .release();
+  cancelledType = checked(PyErr_NewExceptionWithDoc("fusejit.Cancelled",
+                                                    "A call that timed out or was cancelled.",
+                                                    errorType.ptr(), nullptr))
+                      .release();
   nb::register_exception_translator(translateException);
   extension.attr("Error") = errorType;
+  extension.attr("Cancelled") = cancelledType;
   extension.attr("__version__") = FUSEJIT_VERSION;
 
   static const std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void *>(call)}, {}}};
   nb::class_<Module>(extension, "Module", nb::type_slots(slots.data()), nb::is_final(),
                      "A loaded model. Call it with its inputs, from any number of threads.")
-      .def("explain", explain, "inputs"_a, "after"_a = nb::none(),
+      .def("call", callWithLimits, "inputs"_a, "timeout"_a = nb::none(), "cancel"_a = nb::none(),
+           "named"_a,
+           "Calls the module. Raises Cancelled after `timeout` seconds, or once the event `cancel` "
+           "is set.")
+      .def("method", method, "name"_a, "Another of methods(), which shares this one's state.")
+      .def("methods", &Module::methods, "The names of the model's methods.")
+      .def("with_new_state", &Module::withNewState,
+           "The same method with state of its own, as the file gives it.")
+      .def("explain", explain, "inputs"_a, "after"_a = nb::none(), "named"_a,
            "The optimised graph for these inputs, or the program after one of stages().")
       .def("stats", stats, "How many plans ('compiles') and kernels have been built so far.");
   extension.def(
       "load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(), "target"_a = nb::none(),
-      "verify"_a = false,
+      "verify"_a = false, "host_ops"_a = nb::tuple(),
       "Loads a TorchScript archive or text IR. Nothing is compiled until the first call.");
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }

@@ -50,7 +50,7 @@ void importApi() {
 bool isArray(nb::handle object) { return PyArray_Check(object.ptr()); }
 bool isScalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
 
-nb::object view(nb::handle object, TensorView &view) {
+nb::object view(nb::handle object, Tensor &view) {
   nb::object copy;
   if (!isArray(object))
     object = copy = checked(PyArray_FromScalar(object.ptr(), nullptr));
@@ -64,6 +64,7 @@ nb::object view(nb::handle object, TensorView &view) {
   PyArrayObject *array = asArray(object);
   size_t rank = PyArray_NDIM(array);
   view.data = PyArray_DATA(array);
+  view.readOnly = copy.is_valid() || !PyArray_ISWRITEABLE(array);
   view.sizes = Dims(std::span(PyArray_DIMS(array), rank));
   view.strides = Dims(std::span(PyArray_STRIDES(array), rank));
   int sizeLog2 = std::countr_zero(static_cast<uint64_t>(byteSize(view.dtype)));
@@ -74,12 +75,14 @@ nb::object view(nb::handle object, TensorView &view) {
 
 nb::object wrap(Tensor tensor) {
   if (tensor.dtype == DType::BFloat16)
-    fail("the model returns {}, but NumPy has no bfloat16; call it with torch tensors",
+    fail("the model gives {}, but NumPy has no bfloat16; call it with torch tensors",
          describe(tensor));
-  require(tensor.isContiguous(), "a module returns contiguous tensors");
+  for (int64_t &stride : tensor.strides)
+    stride *= byteSize(tensor.dtype);
   nb::object array = checked(PyArray_NewFromDescr(
       &PyArray_Type, newDescriptor(tensor.dtype), static_cast<int>(tensor.rank()),
-      tensor.sizes.begin(), nullptr, tensor.data, NPY_ARRAY_CARRAY, nullptr));
+      tensor.sizes.begin(), tensor.strides.begin(), tensor.data,
+      tensor.readOnly ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
   auto owner = std::make_unique<std::shared_ptr<void>>(std::move(tensor.owner));
   nb::object capsule = checked(PyCapsule_New(owner.get(), nullptr, releaseOwner));
   std::ignore = owner.release();

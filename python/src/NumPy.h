@@ -16,8 +16,9 @@ bool isArray(nanobind::handle object);
 bool isScalar(nanobind::handle object);
 
 /// Points `view` at the elements of an array or a scalar. Where they cannot be viewed it returns
-/// the copy that it points at instead, which the caller keeps alive.
-nanobind::object view(nanobind::handle object, TensorView &view);
+/// the copy that it points at instead, which the caller keeps alive. A copy is read-only,
+/// since a write to it would be lost.
+nanobind::object view(nanobind::handle object, Tensor &view);
 
 /// An array that shares the tensor's memory.
 nanobind::object wrap(Tensor tensor);

@@ -5,6 +5,8 @@
 
 #include <dlpack/dlpack.h>
 
+#include <algorithm>
+
 namespace nb = nanobind;
 
 namespace fusejit::python::torch {
@@ -60,11 +62,13 @@ DType dtypeOf(nb::handle tensor, DLDataType type) {
        attributeText(tensor, "layout"), attributeText(tensor, "dtype"));
 }
 
-nb::object exportCapsule(nb::handle tensor) {
+nb::object exportCapsule(nb::handle tensor, bool &copied) {
   try {
     // DLPack would silently drop a negation that torch has put off.
-    if (api.isNegated(tensor).is(Py_True)) [[unlikely]]
+    if (api.isNegated(tensor).is(Py_True)) [[unlikely]] {
+      copied = true;
       return api.toDlpack(tensor.attr("resolve_neg")());
+    }
     return api.toDlpack(tensor);
   } catch (const nb::python_error &error) {
     if (!error.matches(PyExc_Exception))
@@ -75,14 +79,19 @@ nb::object exportCapsule(nb::handle tensor) {
 
 } // namespace
 
+void importApi() {
+  nb::module_::import_("torch");
+  findApi();
+}
+
 bool isTensor(nb::handle object) {
   return (api.tensorType.is_valid() || findApi()) &&
          PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(api.tensorType.ptr()));
 }
 
-nb::object view(nb::handle tensor, TensorView &view) {
+nb::object view(nb::handle tensor, Tensor &view) {
   // A capsule that nobody consumes releases the tensor when it dies.
-  nb::object capsule = exportCapsule(tensor);
+  nb::object capsule = exportCapsule(tensor, view.readOnly);
   const DLTensor &exported =
       static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))->dl_tensor;
   view.dtype = dtypeOf(tensor, exported.dtype);
@@ -93,12 +102,19 @@ nb::object view(nb::handle tensor, TensorView &view) {
     refuseStorage(tensor);
   view.data = static_cast<std::byte *>(exported.data) + exported.byte_offset;
   // torch.frombuffer makes tensors at any address.
-  if (reinterpret_cast<uintptr_t>(view.data) & (byteSize(view.dtype) - 1)) [[unlikely]]
+  if (reinterpret_cast<uintptr_t>(view.data) & (byteSize(view.dtype) - 1)) [[unlikely]] {
+    view.readOnly = true;
     return torch::view(tensor.attr("clone")(), view);
+  }
   return capsule;
 }
 
 nb::object wrap(Tensor tensor) {
+  if (tensor.readOnly || std::ranges::any_of(tensor.strides, [](int64_t s) { return s < 0; })) {
+    Tensor copy = Tensor::empty(tensor.dtype, tensor.sizes);
+    copyElements(tensor, copy);
+    tensor = std::move(copy);
+  }
   if (tensor.dtype != DType::BFloat16)
     return api.fromNumpy(numpy::wrap(std::move(tensor)));
   // NumPy has no bfloat16, so the bits travel as int16.

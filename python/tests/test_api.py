@@ -37,11 +37,6 @@ def test_load_refuses_bad_options(save, inputs):
         fusejit.load(path, target="mmx")(*inputs)
 
 
-def test_inputs_go_by_position(load, inputs):
-    with pytest.raises(fusejit.Error, match="by position"):
-        load(gate, *inputs)(inputs[0], y=inputs[1])
-
-
 def test_scalars_are_inputs(check):
     def scale(x: torch.Tensor, factor: float, shift: int):
         return x * factor + shift

@@ -10,6 +10,7 @@ namespace {
 
 struct Request {
   std::string model;
+  std::string method;
   Options options;
   uint64_t seed = 0;
   std::vector<std::string> outputPaths;
@@ -22,6 +23,7 @@ CLI::App *addCommand(CLI::App &app, const std::string &name, const std::string &
   CLI::App *command = app.add_subcommand(name, description);
   command->add_option("MODEL", request.model, "A TorchScript archive (.pt) or text IR (.ir)")
       ->required();
+  command->add_option("--method", request.method, "The method to call (default: forward)");
   command
       ->add_option("--threads", request.options.threads, "The most threads to use (default: all)")
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
@@ -66,7 +68,11 @@ int execute(int argc, char **argv) {
   }
 
   std::optional<Module> module;
-  Seconds loadTime = timeOf([&] { module = Module::load(request.model, request.options); });
+  Seconds loadTime = timeOf([&] {
+    module = Module::load(request.model, request.options);
+    if (!request.method.empty())
+      module = module->method(request.method);
+  });
   std::vector<Datum> inputs =
       makeInputs(app.remaining(/*recurse=*/true), module->parameters(), request.seed);
   if (run->parsed())
