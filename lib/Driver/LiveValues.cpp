@@ -28,7 +28,7 @@ bool isContainer(const Pattern &pattern) {
 }
 
 template <typename Convert>
-Abstract containerOf(const Pattern &pattern, Convert convert) {
+Abstract containerOf(const Pattern &pattern, const Convert &convert) {
   std::vector<Abstract> items;
   items.reserve(pattern.items.size());
   for (const Pattern &item : pattern.items)
@@ -178,10 +178,24 @@ bool isSameView(const TensorView &a, const TensorView &b) {
   return a.data == b.data && a.dtype == b.dtype && a.sizes == b.sizes && a.strides == b.strides;
 }
 
+/// Turns the dicts that stand for objects, whose first key is None, into those objects.
+static void restoreObjects(Abstract &value) {
+  auto *container = std::get_if<Container>(&value);
+  if (!container)
+    return;
+  std::vector<Abstract> &items = container->items->values;
+  if (container->kind == Kind::Dict && !items.empty() && items.front().is<None>()) {
+    container->kind = Kind::Class;
+    items.erase(items.begin(), items.begin() + 2);
+  }
+  std::ranges::for_each(items, restoreObjects);
+}
+
 Abstract newState(const Dict &initial) {
   Abstract fields = Abstract::of(initial, /*constant=*/false, [](const Tensor &tensor) {
     return std::make_shared<Tensor>(tensor);
   });
+  restoreObjects(fields);
   std::map<std::shared_ptr<void>, std::vector<Tensor *>, std::owner_less<>> byStorage;
   forEachTensor(fields, [&](Tensor &tensor) {
     if (tensor.numel() > 0)

@@ -16,8 +16,8 @@ struct State {
 /// A graph that can be called. It is one plan if it can be, and otherwise a routine.
 class Method {
 public:
-  /// If the graph has one input more than `arguments`, its first is the state.
-  Method(Engine &engine, std::unique_ptr<Graph> graph, std::span<const Argument> arguments);
+  /// If the graph has one input more than the `given` arguments, its first is the state.
+  Method(Engine &engine, std::unique_ptr<Graph> flat, std::span<const Argument> given);
 
   /// Reads the inputs, and binds them to the plan for the whole method. Null if there is none.
   template <typename Given>

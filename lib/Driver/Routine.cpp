@@ -71,6 +71,10 @@ public:
 
 private:
   struct Split {
+    Split(const Routine &routine, std::span<Node *const> nodes, size_t position,
+          NeedsRuntime::Reason reason)
+        : before(of(routine, nodes.first(position))), node(routine, *nodes[position], reason),
+          after(of(routine, nodes.subspan(position + 1))) {}
     std::unique_ptr<Stretch> before;
     RuntimeNode node;
     std::unique_ptr<Stretch> after;
@@ -104,9 +108,7 @@ private:
     std::span nodes = plans.region.nodes;
     size_t position = std::ranges::find(nodes, needs.node) - nodes.begin();
     require(position < nodes.size(), "the node that needs the runtime is the region's own");
-    owned.reset(new Split{of(routine, nodes.first(position)),
-                          {routine, *nodes[position], needs.reason},
-                          of(routine, nodes.subspan(position + 1))});
+    owned = std::make_unique<Split>(routine, nodes, position, needs.reason);
     split = owned.get();
   }
 

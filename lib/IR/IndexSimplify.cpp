@@ -14,7 +14,8 @@ using Kind = IndexAtom::Kind;
 Index fromAtom(Atom atom) { return Index::fromTerms({{1, {std::move(atom)}}}); }
 
 Index makeAtom(Kind kind, const Index &lhs, const Index &rhs) {
-  return fromAtom(std::make_shared<IndexAtom>(IndexAtom{kind, {}, lhs, rhs}));
+  return fromAtom(
+      std::make_shared<IndexAtom>(IndexAtom{kind, {Variable::Kind::Unknown, 0}, lhs, rhs}));
 }
 
 /// The atom that `index` is, plus a constant, or null.

@@ -11,6 +11,7 @@
 #include "fusejit/Transforms/ProgramPasses.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace fusejit {
@@ -216,11 +217,11 @@ void hoistLoopInvariants(Graph &graph) {
   AliasAnalysis aliases(graph);
   std::vector<Node *> dead;
   // Inner loops first, so that they never see the values that an outer one adds.
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop)
-    Hoister(**loop, aliases, dead).run();
-  for (auto node = dead.rbegin(); node != dead.rend(); ++node)
-    if (!(*node)->output()->hasUses())
-      (*node)->destroy();
+  for (Node *loop : std::views::reverse(loops))
+    Hoister(*loop, aliases, dead).run();
+  for (Node *node : std::views::reverse(dead))
+    if (!node->output()->hasUses())
+      node->destroy();
   for (const Node *loop : loops)
     if (Node *count = loop->input(0)->node(); count->is("aten::len") && count->inputs().size() == 1)
       countWithoutUnbinding(*count);

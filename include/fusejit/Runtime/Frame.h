@@ -12,7 +12,7 @@ public:
   explicit Frame(Threads &threads) : threads(threads) {}
 
   /// Fixes every size and offset. The plan must outlive the runs that follow.
-  void bind(const Plan &plan, std::span<const int64_t> symbols);
+  void bind(const Plan &plan, std::span<const int64_t> values);
 
   /// Takes new values of the symbols if they change no size and no offset, as a loop's counter
   /// often does not. Says whether it did.

@@ -106,7 +106,7 @@ std::shared_ptr<const KernelFunction> Jit::compile(const kernel::Kernel &kernel)
     llvm::orc::ResourceTrackerSP tracker;
     ~Code() { session->remove(tracker); }
   };
-  std::shared_ptr<Code> code(new Code{function, session, std::move(tracker)});
+  auto code = std::make_shared<Code>(function, session, std::move(tracker));
   return {code, &code->function};
 }
 

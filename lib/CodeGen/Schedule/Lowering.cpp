@@ -228,6 +228,7 @@ private:
   /// Loops of the writes so far in which all of `output` is computed, each element once.
   std::optional<Piece> coveringPiece(const Value *output) {
     std::vector<const Term *> roots;
+    roots.reserve(formulas.writes.size());
     for (const Write &write : formulas.writes)
       roots.push_back(write.term);
     std::vector<const Term *> live = reachableFrom(roots);

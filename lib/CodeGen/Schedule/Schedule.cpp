@@ -92,8 +92,8 @@ private:
       // A pass that ignores the fastest axes keeps its results for as long as only those move.
       VarSet domain = nest.passes[pass].domain();
       Index period = 1;
-      for (size_t i = nest.axes.size(); i-- > 0 && (!domain[nest.axes[i].var] || counts[i] == 1);)
-        period = period * counts[i];
+      for (size_t i = 0; i < nest.axes.size(); ++i)
+        period = domain[nest.axes[i].var] && counts[i] != 1 ? 1 : period * counts[i];
       IfZero stale{min(item - first, mod(item, period))};
       auto write = nest.passes[pass].contraction() ? writeContraction
                    : nest.passes[pass].transposes  ? writeTransposition

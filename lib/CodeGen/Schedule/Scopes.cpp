@@ -11,9 +11,8 @@ Scopes::Scopes(const Box &box, size_t pass, const Writer &writer)
   scopes.push_back({writer});
 }
 
-void Scopes::push(Body &body, std::optional<Var> var, Width width) {
-  Scope inner{writer().into(body), scopes.back().known,
-              width.lanes > 1 ? std::move(width) : this->width()};
+void Scopes::push(Body &body, std::optional<Var> var, const Width &width) {
+  Scope inner{writer().into(body), scopes.back().known, width.lanes > 1 ? width : this->width()};
   if (var)
     inner.known.set(*var);
   scopes.push_back(std::move(inner));

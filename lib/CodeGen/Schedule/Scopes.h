@@ -16,7 +16,7 @@ public:
   Scopes(const Box &box, size_t pass, const Writer &writer);
 
   /// Opens `body`, in which `var` has a value. A vector loop gives its width.
-  void push(Body &body, std::optional<Var> var, Width width = {});
+  void push(Body &body, std::optional<Var> var, const Width &width = {});
   void pop() { scopes.pop_back(); }
   const Writer &writer() const { return scopes.back().writer; }
   /// That of the open vector loop, or one lane.
