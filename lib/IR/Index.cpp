@@ -276,6 +276,15 @@ std::string Index::str() const {
   return text;
 }
 
+size_t Index::complexity() const {
+  size_t count = 0;
+  for (const IndexTerm &term : terms())
+    for (const Atom &atom : term.factors)
+      count +=
+          1 + (atom->kind == Kind::Variable ? 0 : atom->lhs.complexity() + atom->rhs.complexity());
+  return count;
+}
+
 size_t Index::hash() const {
   size_t seed = offset;
   auto mix = [&](size_t value) { seed = (seed ^ value) * 0x9E3779B97F4A7C15 + (seed >> 29); };

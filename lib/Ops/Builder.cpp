@@ -16,7 +16,8 @@ bool isEmpty(const Indices &sizes) { return std::ranges::count(sizes, Index(0)) 
 /// Keeps folded index arithmetic far from overflow, where tensors wrap and expressions do not.
 bool isSmall(const Index &index) {
   auto small = [](int64_t value) { return value > -(1LL << 24) && value < (1LL << 24); };
-  return small(index.constant()) && std::ranges::all_of(index.terms(), [&](const IndexTerm &term) {
+  return small(index.constant()) && index.complexity() <= mostComplexIndex &&
+         std::ranges::all_of(index.terms(), [&](const IndexTerm &term) {
            return small(term.coefficient) && term.factors.size() <= 2;
          });
 }
@@ -159,9 +160,10 @@ Expr view(Expr x, const Indices &sizes, const Indices &indexMap) {
   if (sizes == x.sizes() && indexMap == coordinatesOf(sizes))
     return {x.builder, x.value};
   auto value = x.dtype() == DType::Int64 ? indexOf(x) : std::nullopt;
-  Expr result = value ? x.builder->index(applyMap({*value}, indexMap)[0], sizes)
-                      : x.builder->create(kindOf(Primitive::View), {&x, 1}, x.dtype(), sizes,
-                                          {{"map", indexMap}});
+  Expr result = value && value->complexity() <= mostComplexIndex
+                    ? x.builder->index(applyMap({*value}, indexMap)[0], sizes)
+                    : x.builder->create(kindOf(Primitive::View), {&x, 1}, x.dtype(), sizes,
+                                        {{"map", indexMap}});
   x.builder->views[result.value] = {x.value, {sizes, indexMap}};
   return result;
 }

@@ -1,5 +1,8 @@
-#include "fusejit/IR/Primitives.h"
+#include "Rewriting.h"
+
 #include "fusejit/Transforms/Passes.h"
+
+#include <algorithm>
 
 namespace fusejit {
 namespace {
@@ -61,13 +64,19 @@ Value *simplifyMap(Node &node, ScalarOp op) {
   }
 }
 
-/// A view or a gather of a view reads that view's operand itself.
+/// A view or a gather of a view reads that view's operand itself, or else a copy of the view.
 Value *composeViews(Node &node) {
   const Indices &sizes = node.output()->sizes();
   if (const Node *inner = node.input(0)->node(); primitiveOf(*inner) == Primitive::View) {
-    node.set("map",
-             applyMap(inner->indices("map"), applyMap(node.indices("map"), coordinatesOf(sizes))));
-    node.setInput(0, inner->input(0));
+    Indices map =
+        applyMap(inner->indices("map"), applyMap(node.indices("map"), coordinatesOf(sizes)));
+    if (std::ranges::any_of(map,
+                            [](const Index &at) { return at.complexity() > mostComplexIndex; })) {
+      node.setInput(0, insertCopy(inner->output(), &node));
+    } else {
+      node.set("map", std::move(map));
+      node.setInput(0, inner->input(0));
+    }
   }
   bool identity = sizes == node.input(0)->sizes() && node.indices("map") == coordinatesOf(sizes);
   return identity ? node.input(0) : nullptr;

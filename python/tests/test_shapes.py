@@ -1,5 +1,6 @@
 """A dimension is a constant until it changes between calls, and then a symbol."""
 
+import pytest
 import torch
 from torch import nn, randn
 
@@ -48,3 +49,14 @@ def test_dtypes_ranks_and_layouts_keep_their_plans(load):
     compiles_after(module, program, calls)
     settled = compiles_after(module, program, calls)
     assert compiles_after(module, program, calls) == settled <= len(calls) + 1
+
+
+@pytest.mark.parametrize("step", [0, 1], ids=["views alone", "with arithmetic"])
+def test_long_chains_of_reshapes_that_never_cancel(check, step):
+    def program(x):
+        for rows in (3, 5, 7, 2, 6, 10) * 6:
+            x = x.reshape(rows, -1).t().reshape(2, -1, 3).permute(2, 1, 0).flip(1)
+            x = x + step if step else x
+        return x
+
+    check(program, torch.randn(210, 4))

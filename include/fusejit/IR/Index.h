@@ -64,6 +64,8 @@ public:
   /// Such as "s0*384 + min(d1 // 2, 7) - d2 % 4", with Python's operators and precedence.
   std::string str() const;
   size_t hash() const;
+  /// How many variables and operations it spells out, nested ones included.
+  size_t complexity() const;
 
   friend Index operator+(const Index &a, const Index &b);
   friend Index operator*(const Index &a, const Index &b);
@@ -82,6 +84,10 @@ private:
 };
 
 using Indices = std::vector<Index>;
+
+/// Substitution can double an expression at each step. Past this complexity, its value is better
+/// computed and stored than substituted any further.
+inline constexpr size_t mostComplexIndex = 32;
 
 /// A factor that polynomial arithmetic cannot look into.
 struct IndexAtom {

@@ -16,12 +16,15 @@ constexpr double launchCost = 1024;
 /// These keep the size of the code linear in that of the group.
 constexpr size_t mostCopiesOfStep = 16;
 constexpr size_t mostCopies = 768;
+constexpr size_t mostGrowth = 1000;
 
 /// One copy of a step in the generated code.
 struct Copy {
   /// Equal for copies that are read at the same coordinates, and so are one.
   size_t identity;
   double evaluations;
+  /// By how much the divisions on the way here may have multiplied its index expressions.
+  size_t growth = 1;
 };
 
 size_t mix(size_t seed, const Indices &indices) {
@@ -45,6 +48,15 @@ std::span<const Index> varyingSizes(const Read &read) {
   while (!sizes.empty() && !isRead(sizes.size() - 1))
     sizes = sizes.first(sizes.size() - 1);
   return sizes;
+}
+
+size_t growthOf(const Read &read) {
+  size_t growth = 1;
+  for (const Index &at : read.map)
+    if (!std::ranges::all_of(at.variables(),
+                             [&](Variable v) { return v.isSymbol() || at.coefficient(v); }))
+      growth += at.complexity();
+  return growth;
 }
 
 bool mayRaise(const Node &node) {
@@ -106,6 +118,9 @@ bool recomputesLittle(const std::vector<Step> &steps, Members members, const Pas
           copy.identity = mix(copy.identity + operand, sizes);
         if (!read.inOrder)
           copy.identity = mix(mix(copy.identity, read.map), read.sizes);
+        copy.growth *= growthOf(read);
+        if (copy.growth > mostGrowth)
+          return false;
         add(copies[*producer], copy);
       }
     }

@@ -22,19 +22,6 @@ constexpr int64_t mostFoldedTrips = 4096;
 /// In multiply-adds: about 15 microseconds, which is a few times the cost of a hand-off.
 constexpr double leastForkedWork = 2e6;
 
-/// Arithmetic on symbols can double an expression with each step. At run time it is one number.
-constexpr size_t mostAtoms = 32;
-
-size_t countAtoms(const Index &index) {
-  size_t count = 0;
-  for (const IndexTerm &term : index.terms())
-    for (const auto &atom : term.factors)
-      count += 1 + (atom->kind == IndexAtom::Kind::Variable
-                        ? 0
-                        : countAtoms(atom->lhs) + countAtoms(atom->rhs));
-  return count;
-}
-
 bool alwaysRaises(const Block &block) {
   return std::ranges::any_of(block.nodes(),
                              [](const Node *node) { return node->is("prim::RaiseException"); });
@@ -126,7 +113,8 @@ private:
       return define(node.output(), wait(node, arguments));
     withPlace(place, [&] {
       Abstract result = apply(node, std::move(arguments));
-      if (builder.mayDefer && result.is<Index>() && countAtoms(result.get<Index>()) > mostAtoms)
+      if (builder.mayDefer && result.is<Index>() &&
+          result.get<Index>().complexity() > mostComplexIndex)
         throw NeedsRuntime();
       define(node.outputs(), outputsFrom(node, result));
     });
