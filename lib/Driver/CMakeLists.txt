@@ -1,7 +1,9 @@
 fusejit_component(Driver
   USES Import Transforms LLVM Runtime
   SOURCES
+    Compositions.cpp
     Engine.cpp
+    IndexedWrites.cpp
     KernelCache.cpp
     ListOps.cpp
     LiveValues.cpp
@@ -13,6 +15,7 @@ fusejit_component(Driver
     Regions.cpp
     Routine.cpp
     RuntimeNode.cpp
+    SavedStates.cpp
     Signature.cpp
     Task.cpp
     Workspace.cpp

@@ -1,5 +1,6 @@
 #include "RuntimeNode.h"
 
+#include "IndexedWrites.h"
 #include "ListOps.h"
 #include "LiveValues.h"
 #include "Regions.h"
@@ -130,6 +131,8 @@ Abstract RuntimeNode::apply(Task &task, Arguments &arguments) const {
       return call->run(task.bench.builder());
     if (reason == Reason::ReadsElements)
       return readElements(arguments);
+    if (auto written = applyIndexedWrite(*call))
+      return written;
     return applyListOp(call->schema(), call->arguments, task.call.workspace.threads);
   });
   if (result)
@@ -199,12 +202,7 @@ Abstract RuntimeNode::readElements(const Arguments &arguments) const {
 
 /// Computes the new elements apart, so that operands may overlap the target in any way.
 void RuntimeNode::writeElements(Task &task, const Arguments &arguments, Tensor &target) const {
-  if (target.readOnly)
-    fail("{}: a read-only input or a constant of the model cannot be changed in place", place);
-  for (size_t dim = 0; dim < target.rank(); ++dim)
-    if (target.sizes[dim] > 1 && target.strides[dim] == 0)
-      fail("{}: more than one element of the written tensor refers to a single memory location",
-           place);
+  withPlace(place, [&] { requireWritable(target); });
   for (const Abstract &operand : arguments)
     if (operand.is<LiveTensor>() && overlapsPartly(*operand.get<LiveTensor>(), target))
       fail("{}: some elements of the input tensor and the written-to tensor refer to a single "

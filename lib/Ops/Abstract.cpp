@@ -3,6 +3,7 @@
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fusejit {
 
@@ -142,14 +143,21 @@ std::string Abstract::text(Assumptions &assumptions) const {
     return get<bool>() ? "True" : "False";
   if (is<Index>())
     return std::to_string(assumptions.pin(get<Index>()));
-  if (isFloat())
-    return fmt::format("{}", is<double>() ? get<double>() : get<SymbolicFloat>().pin(assumptions));
-  if (!isSequence())
+  if (isFloat()) {
+    double value = is<double>() ? get<double>() : get<SymbolicFloat>().pin(assumptions);
+    bool whole = std::abs(value) < 0x1p63 && value == std::trunc(value);
+    return whole ? fmt::format("{}.", static_cast<int64_t>(value)) : fmt::format("{:.17g}", value);
+  }
+  bool isDict = isContainer(Type::Kind::Dict);
+  if (!isSequence() && !isDict)
     return describe();
+  const std::vector<Abstract> &values = get<Container>().items->values;
   std::string joined;
-  for (const Abstract &item : items())
-    joined += (joined.empty() ? "" : ", ") + item.text(assumptions);
-  return get<Container>().kind == Type::Kind::List ? "[" + joined + "]" : "(" + joined + ")";
+  for (size_t i = 0; i < values.size(); ++i)
+    joined += (i == 0 ? "" : isDict && i % 2 == 1 ? ": " : ", ") + values[i].text(assumptions);
+  if (isContainer(Type::Kind::Tuple))
+    return "(" + joined + (values.size() == 1 ? ",)" : ")");
+  return isDict ? "{" + joined + "}" : "[" + joined + "]";
 }
 
 } // namespace fusejit

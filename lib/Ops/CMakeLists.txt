@@ -8,8 +8,11 @@ fusejit_component(Ops
     Builder.cpp
     ContainerOps.cpp
     CreationOps.cpp
+    DictOps.cpp
     ElementwiseOps.cpp
     IndexingOps.cpp
+    ListOps.cpp
+    MathOps.cpp
     MatmulOps.cpp
     MetadataOps.cpp
     Nodes.cpp
@@ -19,6 +22,8 @@ fusejit_component(Ops
     ScalarOps.cpp
     Schema.cpp
     ShapeOps.cpp
+    StringOps.cpp
     TensorObject.cpp
+    TransformerOps.cpp
     Views.cpp
 )

@@ -1,4 +1,4 @@
-// Lists, tuples and dicts.
+// Making, indexing and slicing lists and tuples.
 
 #include "Families.h"
 
@@ -15,22 +15,6 @@ Abstract itemAt(Builder &builder, const Abstract &sequence, const Index &subscri
   Assumptions &assumptions = builder.assumptions;
   return sequence
       .items()[assumptions.pin(wrapSubscript(assumptions, subscript, lengthOf(sequence)))];
-}
-
-bool equalInts(Builder &builder, const Indices &a, const Indices &b) {
-  return std::ranges::equal(
-      a, b, [&](const Index &x, const Index &y) { return builder.assumptions.equal(x, y); });
-}
-
-Abstract lookUp(Builder &builder, const Abstract &dict, const Abstract &key) {
-  if (!dict.is<Container>() || dict.isSequence() || !(key.is<std::string>() || key.is<Index>()))
-    fail("indexing {} with {} is not supported", dict.describe(), key.describe());
-  const Values &entries = dict.get<Container>().items->values;
-  std::string wanted = key.text(builder.assumptions);
-  for (size_t i = entries.size(); i > 0; i -= 2)
-    if (entries[i - 2].text(builder.assumptions) == wanted)
-      return entries[i - 1];
-  fail("the dict has no key '{}'", wanted);
 }
 
 } // namespace
@@ -65,19 +49,32 @@ SliceRange resolveSlice(Assumptions &assumptions, const Index &size,
   return {first, floorDiv(last - first - 1, step) + 1};
 }
 
+std::vector<int64_t> slicePositions(int64_t size, std::optional<int64_t> start,
+                                    std::optional<int64_t> end, int64_t step) {
+  if (step == 0)
+    fail("a slice's step cannot be zero");
+  int64_t lowest = step < 0 ? -1 : 0;
+  auto resolve = [&](std::optional<int64_t> bound, bool atTop) {
+    // An open bound may be saved as the largest int64.
+    if (!bound || *bound == std::numeric_limits<int64_t>::max())
+      return atTop ? size + lowest : lowest;
+    return std::clamp(*bound < 0 ? *bound + size : *bound, lowest, size + lowest);
+  };
+  int64_t last = resolve(end, step > 0);
+  std::vector<int64_t> picked;
+  for (int64_t at = resolve(start, step < 0); step > 0 ? at < last : at > last;
+       at += std::clamp(step, -size, size))
+    picked.push_back(at);
+  return picked;
+}
+
 void defineContainerOps(OpRegistry &ops) {
   using Kind = Type::Kind;
   ops.define("prim::ListConstruct(...) -> t[]", [](const Values &items) { return items; });
   ops.define("prim::TupleConstruct(...) -> Any",
              [](const Values &items) { return Abstract::container(Kind::Tuple, items); });
-  ops.define("prim::DictConstruct(...) -> Any", [](const Values &items) {
-    if (items.size() % 2 != 0)
-      fail("a key has no value");
-    return Abstract::container(Kind::Dict, items);
-  });
   for (const char *name : {"aten::__getitem__", "prim::TupleIndex"})
     ops.define(fmt::format("{}(t[] list, int idx) -> t", name), itemAt);
-  ops.define("aten::__getitem__.Dict(Any self, t key) -> t", lookUp);
   ops.define("aten::len(t[] a) -> int", [](const Abstract &a) { return lengthOf(a); });
   ops.define("aten::list(t[] l) -> t[]", [](const Values &items) { return items; });
   ops.define("aten::add(t[] a, t[] b) -> t[]", [](Values a, const Values &b) {
@@ -85,19 +82,12 @@ void defineContainerOps(OpRegistry &ops) {
     return a;
   });
   ops.define("aten::slice(t[] l, int? start=None, int? end=None, int step=1) -> t[]",
-             [](Builder &builder, const Abstract &list, const std::optional<Index> &start,
-                const std::optional<Index> &end, int64_t step) {
-               Assumptions &assumptions = builder.assumptions;
-               SliceRange range = resolveSlice(assumptions, lengthOf(list), start, end, step);
+             [](const Abstract &list, std::optional<int64_t> start, std::optional<int64_t> end,
+                int64_t step) {
                Values items;
-               for (int64_t i = 0; i < assumptions.pin(range.length); ++i)
-                 items.push_back(list.items()[assumptions.pin(range.start) + i * step]);
+               for (int64_t at : slicePositions(std::ssize(list.items()), start, end, step))
+                 items.push_back(list.items()[at]);
                return Abstract::container(list.get<Container>().kind, items);
-             });
-  ops.define("aten::eq(int[] a, int[] b) -> bool", equalInts);
-  ops.define("aten::ne(int[] a, int[] b) -> bool",
-             [](Builder &builder, const Indices &a, const Indices &b) {
-               return !equalInts(builder, a, b);
              });
   for (const char *name : {"unchecked_cast", "unchecked_unwrap_optional"})
     ops.define(fmt::format("prim::{}(t x) -> t", name), [](const Abstract &x) { return x; });

@@ -10,7 +10,11 @@
 namespace fusejit {
 
 void defineScalarOps(OpRegistry &ops);
+void defineMathOps(OpRegistry &ops);
+void defineStringOps(OpRegistry &ops);
 void defineContainerOps(OpRegistry &ops);
+void defineListOps(OpRegistry &ops);
+void defineDictOps(OpRegistry &ops);
 void defineMetadataOps(OpRegistry &ops);
 void defineElementwiseOps(OpRegistry &ops);
 void defineActivationOps(OpRegistry &ops);
@@ -20,9 +24,20 @@ void defineCreationOps(OpRegistry &ops);
 void defineReductionOps(OpRegistry &ops);
 void defineNormalizationOps(OpRegistry &ops);
 void defineMatmulOps(OpRegistry &ops);
+void defineTransformerOps(OpRegistry &ops);
 
 using MaybeExpr = std::optional<Expr>;
 using MaybeDType = std::optional<DType>;
+
+/// Builds another op, for a definition that is composed of them.
+inline Abstract applyOp(Builder &builder, std::string_view kind,
+                        const std::vector<Abstract> &arguments) {
+  return OpRegistry::builtin().resolve(kind, arguments, {}).run(builder);
+}
+/// Python's == on numbers, strings and sequences of them.
+bool areEqual(Builder &builder, const Abstract &a, const Abstract &b);
+/// Python's int() of a float.
+Index truncate(double value);
 
 /// torch.mul.
 Expr multiply(Expr a, Expr b);
@@ -40,6 +55,9 @@ struct SliceRange {
 SliceRange resolveSlice(Assumptions &assumptions, const Index &size,
                         const std::optional<Index> &start, const std::optional<Index> &end,
                         int64_t step);
+/// What a Python slice of a list or a string picks, with a step of either sign.
+std::vector<int64_t> slicePositions(int64_t size, std::optional<int64_t> start,
+                                    std::optional<int64_t> end, int64_t step);
 /// Turns a possibly negative subscript into a position, or raises if it is out of range.
 Index wrapSubscript(Assumptions &assumptions, const Index &subscript, const Index &size);
 /// Python's // for a divisor of either sign.

@@ -84,6 +84,25 @@ Expr gatherAlong(Expr self, int64_t dim, Expr indices) {
       indices.sizes());
 }
 
+/// Stands for a write that the runtime does natively, at the cost of what it writes.
+Abstract writeAtRunTime() { throw NeedsRuntime{NeedsRuntime::Reason::WritesElements}; }
+
+/// One value through one mask is elementwise, and so it fuses.
+Abstract put(Expr self, const std::vector<MaybeExpr> &subscripts, Expr value, bool accumulates) {
+  if (accumulates || subscripts.size() != 1 || !subscripts[0] || value.rank() != 0 ||
+      value.dtype() != self.dtype())
+    return writeAtRunTime();
+  Expr mask = *subscripts[0];
+  bool fits = mask.dtype() == DType::Bool && mask.rank() <= self.rank();
+  for (size_t dim = 0; fits && dim < mask.rank(); ++dim)
+    fits = self.assumptions().equal(mask.size(dim), self.size(dim));
+  if (!fits)
+    return writeAtRunTime();
+  while (mask.rank() < self.rank())
+    mask = unsqueeze(mask, mask.rank());
+  return where(mask, value, self);
+}
+
 Expr triangle(Expr self, const Index &diagonal, bool upper) {
   if (self.rank() < 2)
     fail("expected at least two dimensions, but got {}", self.describe());
@@ -116,6 +135,14 @@ void defineIndexingOps(OpRegistry &ops) {
   ops.define(
       "aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
       gatherAlong);
+  ops.define("aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool "
+             "accumulate=False) -> Tensor",
+             put);
+  for (auto [name, rest] : {std::pair("copy", "Tensor source"), std::pair("fill", "Scalar value"),
+                            std::pair("add", "Tensor source, *, Scalar alpha=1")})
+    ops.define(
+        fmt::format("aten::index_{}(Tensor self, int dim, Tensor index, {}) -> Tensor", name, rest),
+        writeAtRunTime);
   ops.define("aten::triu(Tensor self, int diagonal=0) -> Tensor",
              [](Expr self, const Index &diagonal) { return triangle(self, diagonal, true); });
   ops.define("aten::tril(Tensor self, int diagonal=0) -> Tensor",

@@ -20,6 +20,14 @@ void defineMetadataOps(OpRegistry &ops) {
   // Every tensor is a dense one in the CPU's memory, and nothing records gradients.
   ops.define("prim::device(Tensor a) -> Device", [] { return std::string("cpu"); });
   ops.define("aten::device(str a) -> Device", [](const std::string &name) { return name; });
+  ops.define("prim::type(str self) -> str",
+             [](const std::string &name) { return name.substr(0, name.find(':')); });
+  ops.define("prim::is_cpu(Tensor a) -> bool", [] { return true; });
+  ops.define("aten::element_size(Tensor self) -> int",
+             [](Expr self) { return Index(byteSize(self.dtype())); });
+  for (const char *name : {"grad", "autocast", "autocast_cpu"})
+    ops.define(fmt::format("aten::is_{}_enabled() -> bool", name), [] { return false; });
+  ops.define("aten::set_grad_enabled(bool val) -> ()", [] { return None(); });
   ops.define("prim::layout(Tensor a) -> Layout", [] { return Index(0); });
   for (const char *name : {"is_cuda", "is_nested", "is_sparse", "is_quantized", "requires_grad"})
     ops.define(fmt::format("prim::{}(Tensor a) -> bool", name), [] { return false; });

@@ -27,7 +27,7 @@ Expr tensorOfNumber(const Abstract &number, Builder &builder) {
   return builder.create(kindOf(ScalarOp::Bitcast), {&bits, 1}, DType::Float64, {});
 }
 
-/// Definitions leave layouts and devices unread.
+/// Definitions leave layouts and devices unread. What was saved for a GPU runs on the CPU.
 void requireDenseOnCpu(const Schema &schema, std::span<const Abstract> bound) {
   using Kind = Schema::Argument::Kind;
   for (size_t i = 0; i < schema.arguments.size(); ++i) {
@@ -35,7 +35,8 @@ void requireDenseOnCpu(const Schema &schema, std::span<const Abstract> bound) {
     if (kind == Kind::Layout && bound[i].is<Index>() && bound[i].get<Index>() != 0)
       fail("only the strided layout is supported");
     if (kind == Kind::Device && bound[i].is<std::string>() &&
-        !bound[i].get<std::string>().starts_with("cpu"))
+        !bound[i].get<std::string>().starts_with("cpu") &&
+        !bound[i].get<std::string>().starts_with("cuda"))
       fail("the device '{}' is not supported; move the model to the CPU before saving it",
            bound[i].get<std::string>());
   }
@@ -106,9 +107,10 @@ const OpRegistry &OpRegistry::builtin() {
   static const OpRegistry registry = [] {
     OpRegistry ops;
     for (auto define :
-         {defineScalarOps, defineContainerOps, defineMetadataOps, defineElementwiseOps,
-          defineActivationOps, defineShapeOps, defineIndexingOps, defineCreationOps,
-          defineReductionOps, defineNormalizationOps, defineMatmulOps}) {
+         {defineScalarOps, defineMathOps, defineStringOps, defineContainerOps, defineListOps,
+          defineMetadataOps, defineElementwiseOps, defineActivationOps, defineShapeOps,
+          defineIndexingOps, defineCreationOps, defineReductionOps, defineNormalizationOps,
+          defineMatmulOps, defineTransformerOps, defineDictOps}) {
       ops.definingPointwise = define == defineElementwiseOps || define == defineActivationOps;
       define(ops);
     }

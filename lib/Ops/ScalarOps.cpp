@@ -1,4 +1,4 @@
-// Python's numbers, booleans and strings. They are known while specialising, so all of these fold.
+// Python's arithmetic, logic and conversions.
 
 #include "Families.h"
 
@@ -25,21 +25,37 @@ double nonZero(double divisor) {
   return divisor;
 }
 
-Index truncate(double value) {
-  if (!(std::abs(value) < 0x1p63))
-    fail("{} cannot be converted to an int", value);
-  return static_cast<int64_t>(value);
+Abstract numberOf(Scalar element) {
+  if (isFloat(element.dtype()))
+    return element.toFloat();
+  return element.dtype() == DType::Bool ? Abstract(element.toInt() != 0)
+                                        : Abstract(Index(element.toInt()));
+}
+
+/// Nested lists of the elements from `next` on.
+Abstract listOf(const Tensor &tensor, size_t dim, int64_t &next) {
+  if (dim == tensor.rank())
+    return numberOf(tensor.at(next++));
+  std::vector<Abstract> items(tensor.sizes[dim]);
+  for (Abstract &item : items)
+    item = listOf(tensor, dim + 1, next);
+  return Abstract::container(Type::Kind::List, std::move(items));
+}
+
+/// `type` is 0 for int, 1 for float and 2 for bool.
+Abstract toList(Expr x, int64_t rank, int64_t type) {
+  if (std::cmp_not_equal(x.rank(), rank) ||
+      (type == 1 ? !isFloat(x.dtype()) : x.dtype() != (type == 0 ? DType::Int64 : DType::Bool)))
+    fail("the annotation of tolist() must match {}", x.describe());
+  int64_t next = 0;
+  return listOf(elementsOf(x), 0, next);
 }
 
 /// The element of a tensor that has one, as Python's number.
 Abstract itemOf(Expr x) {
   if (auto value = x.rank() == 0 && isInteger(x.dtype()) ? indexOf(x) : std::nullopt)
     return *value;
-  Scalar element = loneElementOf(x);
-  if (isFloat(x.dtype()))
-    return element.toFloat();
-  return x.dtype() == DType::Bool ? Abstract(element.toInt() != 0)
-                                  : Abstract(Index(element.toInt()));
+  return numberOf(loneElementOf(x));
 }
 
 void defineArithmetic(OpRegistry &ops) {
@@ -112,33 +128,17 @@ void defineConversions(OpRegistry &ops) {
       ops.define(fmt::format("aten::{}({} a) -> float", name, type), [](double a) { return a; });
     ops.define(fmt::format("aten::Bool({} a) -> bool", type), [](double a) { return a != 0; });
   }
+  ops.define("prim::tolist(Tensor self, int dim, int type) -> Any", toList);
   ops.define("prim::NumToTensor(Scalar a) -> Tensor", [](Expr a) { return a; });
 }
 
-void defineStrings(OpRegistry &ops) {
-  ops.define("aten::add(str a, str b) -> str",
-             [](const std::string &a, const std::string &b) { return a + b; });
-  ops.define("aten::len(str s) -> int", [](const std::string &s) { return Index(std::ssize(s)); });
-  ops.define("aten::str(t a) -> str",
-             [](Builder &builder, const Abstract &a) { return a.text(builder.assumptions); });
-  ops.define("aten::format(str self, ...) -> str",
-             [](Builder &builder, std::string self, const std::vector<Abstract> &values) {
-               size_t position = 0;
-               for (const Abstract &value : values) {
-                 position = self.find("{}", position);
-                 if (position == std::string::npos)
-                   break;
-                 std::string text = value.text(builder.assumptions);
-                 self.replace(position, 2, text);
-                 position += text.size();
-               }
-               return self;
-             });
-  // The library never prints.
-  ops.define("aten::warn(str message, int stacklevel=2) -> ()", [] { return None(); });
-}
-
 } // namespace
+
+Index truncate(double value) {
+  if (!(std::abs(value) < 0x1p63))
+    fail("{} cannot be converted to an int", value);
+  return static_cast<int64_t>(value);
+}
 
 Index floorDivide(Assumptions &assumptions, const Index &a, const Index &b) {
   if (assumptions.less(0, b))
@@ -152,7 +152,6 @@ void defineScalarOps(OpRegistry &ops) {
   defineArithmetic(ops);
   defineLogic(ops);
   defineConversions(ops);
-  defineStrings(ops);
 }
 
 } // namespace fusejit
