@@ -20,7 +20,7 @@ def error_of(module, program, inputs):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("name", [*KERNELS, "mlp", "recommender", *SCRIPTED])
+@pytest.mark.parametrize("name", [*KERNELS, "mlp", "recommender", "tiny_transformer", *SCRIPTED])
 def test_workload(load, name, threads):
     program, example = WORKLOADS[name].build()
     perturb(program)
