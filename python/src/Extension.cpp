@@ -76,6 +76,13 @@ nb::object explain(const Module &module, const nb::args &inputs,
       withoutGil([&] { return module.explain(arguments.values(), after.value_or("")); }));
 }
 
+nb::dict extraFiles(const Module &module) {
+  nb::dict files;
+  for (const auto &[name, contents] : module.extraFiles())
+    files[toPython(name)] = nb::bytes(contents.data(), contents.size());
+  return files;
+}
+
 nb::dict stats(const Module &module) {
   // This may wait for another thread's compilation.
   Statistics statistics = withoutGil([&] { return module.statistics(); });
@@ -115,6 +122,7 @@ void define(nb::module_ &extension) {
            "The same method with state of its own, as the file gives it.")
       .def("explain", explain, "inputs"_a, "after"_a = nb::none(), "named"_a,
            "The optimised graph for these inputs, or the program after one of stages().")
+      .def_prop_ro("extra_files", extraFiles, "The archive's extra files, as bytes by name.")
       .def("stats", stats, "How many plans ('compiles') and kernels have been built so far.");
   extension.def(
       "load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(), "target"_a = nb::none(),

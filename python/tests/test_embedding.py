@@ -91,7 +91,11 @@ def test_a_write_reaches_the_caller_or_is_an_error(load):
 
 @pytest.mark.parametrize(
     ("ones", "asks", "kind"),
-    [(np.ones, False, np.ndarray), (torch.ones, False, torch.Tensor), (np.ones, True, torch.Tensor)],
+    [
+        (np.ones, False, np.ndarray),
+        (torch.ones, False, torch.Tensor),
+        (np.ones, True, torch.Tensor),
+    ],
 )
 def test_a_callback_gets_views_that_outlive_the_call(hosted, ones, asks, kind):
     kept = []
