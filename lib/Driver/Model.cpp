@@ -1,23 +1,30 @@
 #include "Model.h"
 
+#include "Compositions.h"
+#include "SavedStates.h"
+
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Import/Import.h"
-#include "fusejit/Transforms/Flatten.h"
 
 namespace fusejit {
 
 Model::Model(const std::filesystem::path &path, const Options &options)
     : name(path.filename().string()), engine(options), loaded(importModel(path)) {
-  if (loaded.findMethod(loaded.root().className, "forward"))
-    withPlace(path.string(), [&] { method("forward"); });
+  addCompositions(engine, loaded);
+  withPlace(path.string(), [&] {
+    restoreSavedStates(engine, loaded);
+    flat = flattenModel(loaded);
+    if (loaded.findMethod(loaded.root().className, "forward"))
+      method("forward");
+  });
 }
 
 Method &Model::method(std::string_view methodName) {
   std::scoped_lock lock(mutex);
   if (auto found = methods.find(methodName); found != methods.end())
     return *found->second;
-  std::unique_ptr<Graph> graph = flatten(loaded, methodName);
+  std::unique_ptr<Graph> &graph = flat.graphOf(loaded, methodName);
   for (const NamedProgramPass &pass : programPipeline()) {
     pass.run(*graph);
     if (engine.verifyEach)

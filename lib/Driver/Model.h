@@ -2,6 +2,8 @@
 
 #include "Method.h"
 
+#include "fusejit/Transforms/Flatten.h"
+
 namespace fusejit {
 
 /// A loaded file: its program, and its methods as far as they have been asked for.
@@ -13,7 +15,7 @@ public:
   Method &method(std::string_view name);
   const Program &program() const { return loaded; }
   /// The attributes that some method changes, by path, with the values that the file gives them.
-  const Dict &initialState() const { return state; }
+  const Dict &initialState() const { return flat.state; }
 
   /// The file's name, for messages.
   const std::string name;
@@ -21,7 +23,8 @@ public:
 
 private:
   Program loaded;
-  Dict state;
+  /// A graph moves from here to its Method.
+  FlatModel flat;
   std::mutex mutex;
   std::map<std::string, std::unique_ptr<Method>, std::less<>> methods;
 

@@ -7,6 +7,7 @@ fusejit_component(Import
     TorchScript/Archive.cpp
     TorchScript/ArchiveImporter.cpp
     TorchScript/DataLoader.cpp
+    TorchScript/DebugRecords.cpp
     TorchScript/EmitCalls.cpp
     TorchScript/EmitExpressions.cpp
     TorchScript/EmitStatements.cpp

@@ -5,6 +5,7 @@ fusejit_component(Transforms
     ChooseLayouts.cpp
     CommonSubexpressions.cpp
     DeadCode.cpp
+    FieldData.cpp
     FoldConstants.cpp
     Freeze.cpp
     Fusion/Dataflow.cpp

@@ -15,9 +15,7 @@ class FlattenTest : public ModelFiles {
 protected:
   FlattenTest() {
     std::string layer = pickle::object("Layer", {{"weight", pickle::tensor()}});
-    setPickle("data", pickle::object("M", {{"layers", pickle::object("Layers", {{"0", layer}})},
-                                           {"objects", pickle::list({layer})},
-                                           {"stateful", pickle::object("Stateful")}}));
+    setPickle("data", pickle::object("M", {{"layers", pickle::object("Layers", {{"0", layer}})}}));
   }
 
   void setBody(const std::string &body, const std::string &functions = "") {
@@ -32,9 +30,6 @@ class Layer(Module):
   def forward(self: __torch__.Layer, x: Tensor) -> Tensor:
     function = __torch__.scale
     return function(x, self.weight, )
-class Stateful(Module):
-  def __setstate__(self: __torch__.Stateful, state: Any):
-    return None
 def scale(x: Tensor, by: Tensor, alpha: int=7) -> Tensor:
   return torch.add(x, by, alpha=alpha))");
   }
@@ -74,14 +69,12 @@ TEST_F(FlattenTest, PlacesAreSubmodulePaths) {
 
 TEST_F(FlattenTest, RefusesWhatItCannotResolve) {
   const std::pair<const char *, const char *> cases[] = {
-      {"self.count = 1", "writes the attribute 'count' of __torch__.M"},
+      {"self.count = 1", "__torch__.M has no attribute 'count'"},
       {"return self.absent", "has no attribute 'absent'"},
       {"return self.absent()", "no code for the method 'absent'"},
-      {"return self.layers", "passing an object of class __torch__.Layers to prim::Return"},
-      {"return [self]", "passing an object of class __torch__.M to prim::ListConstruct"},
-      {"return self.layers[int(x)]", "by anything but a constant"},
-      {"return self.objects", "'objects' is a container of objects"},
-      {"return self.stateful.weight", "__setstate__"},
+      {"return self.layers", "passing the module __torch__.Layers to prim::Return"},
+      {"return [self]", "passing the module __torch__.M to prim::ListConstruct"},
+      {"return self.layers[int(x)]", "passing the module __torch__.Layers to aten::__getitem__"},
       {"return self.forward(x, c)", "__torch__.M.forward calls itself"},
       {"return x(c)", "chosen at run time"},
       {"return self.layers[0].forward()", "lacks its argument 'x'"},

@@ -35,15 +35,24 @@ struct Class {
   std::map<std::string, Type, std::less<>> attributes;
   /// Each is the function "<class>.<method>".
   std::vector<std::string> methods;
+  /// Otherwise it is a TorchScript class, whose instances a program may make and pass around.
+  bool isModule = true;
 };
 
 struct Object;
+struct Field;
 
 /// A list, tuple or dict with objects in it, which a Datum cannot hold.
-struct ContainerOfObjects {};
+struct ContainerOfObjects {
+  Type::Kind kind;
+  /// For a dict, keys and values in turn.
+  std::vector<Field> items;
+};
 
 /// The value of an object's attribute.
-using Field = std::variant<Datum, const Object *, MissingTensor, ContainerOfObjects>;
+struct Field : std::variant<Datum, const Object *, MissingTensor, ContainerOfObjects> {
+  using variant::variant;
+};
 
 /// A module, or an instance of a TorchScript class.
 struct Object {
@@ -59,9 +68,15 @@ struct Program {
   std::map<std::string, Class, std::less<>> classes;
   /// Owns every object. The first is the model itself.
   std::vector<std::unique_ptr<Object>> objects;
+  /// What `torch.jit.save` was given as `_extra_files`.
+  std::map<std::string, std::string> extraFiles;
 
   Object &addObject(std::string className);
   const Object &root() const;
+  bool isModule(std::string_view className) const {
+    auto found = classes.find(className);
+    return found == classes.end() || found->second.isModule;
+  }
   /// Null if the class has no such method.
   const Function *findMethod(std::string_view className, std::string_view name) const;
   /// A method of the model. If there is none, the Error lists those that it has.

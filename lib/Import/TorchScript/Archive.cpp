@@ -34,6 +34,17 @@ bool Archive::has(const std::string &name) const {
   return zip_name_locate(handle.get(), (folder + name).c_str(), 0) >= 0;
 }
 
+std::vector<std::string> Archive::namesIn(const std::string &prefix) const {
+  std::string start = folder + prefix;
+  std::vector<std::string> names;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(handle.get(), 0); ++index) {
+    const char *entry = zip_get_name(handle.get(), index, 0);
+    if (std::string_view name = entry ? entry : ""; name.starts_with(start) && !name.ends_with('/'))
+      names.emplace_back(name.substr(start.size()));
+  }
+  return names;
+}
+
 uint64_t Archive::sizeOf(const std::string &name) const {
   zip_stat_t status;
   if (zip_stat(handle.get(), (folder + name).c_str(), 0, &status) != 0)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 struct zip;
 
@@ -16,6 +17,8 @@ public:
   explicit Archive(const std::filesystem::path &path);
 
   bool has(const std::string &name) const;
+  /// The records whose names start with `prefix`, without it.
+  std::vector<std::string> namesIn(const std::string &prefix) const;
   uint64_t sizeOf(const std::string &name) const;
   /// Reads a whole record, whose size `bytes` must have, and checks its CRC.
   void readInto(const std::string &name, std::span<char> bytes) const;

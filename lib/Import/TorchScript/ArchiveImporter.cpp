@@ -77,7 +77,7 @@ private:
   Field loadField(const PickleValue &value) {
     if (value.kind != Kind::Object) {
       std::optional<Datum> datum = data.load(value);
-      return datum ? Field(*std::move(datum)) : ContainerOfObjects{};
+      return datum ? Field(*std::move(datum)) : loadContainer(value);
     }
     const Object *&object = objects[&value];
     if (!object) {
@@ -85,6 +85,17 @@ private:
       records.push_back(&value);
     }
     return object;
+  }
+
+  Field loadContainer(const PickleValue &value) {
+    NestingGuard guard(depth);
+    ContainerOfObjects container{value.kind == Kind::List    ? Type::Kind::List
+                                 : value.kind == Kind::Tuple ? Type::Kind::Tuple
+                                                             : Type::Kind::Dict};
+    data.spend(sizeof(Field) * value.items.size());
+    for (const PickleValue *item : value.items)
+      container.items.push_back(loadField(*item));
+    return container;
   }
 
   void fill(Object &object, const PickleValue &record) {
@@ -107,6 +118,7 @@ private:
   std::unordered_map<const PickleValue *, const Object *> objects;
   /// In the order of the program's objects.
   std::vector<const PickleValue *> records;
+  size_t depth = 0;
 };
 
 /// A submodule's hooks are calls in its parent's source, but Python runs those of the model itself.
@@ -122,6 +134,8 @@ void checkHasNoHooks(const Statement &model) {
 void compileClass(SourceLibrary &library, const std::string &name, const Statement &definition,
                   Program &program) {
   Class &compiled = program.classes[name];
+  compiled.isModule =
+      derivesFrom(definition, "Module") || derivesFrom(definition, "ModuleInterface");
   bool isInterface =
       derivesFrom(definition, "ModuleInterface") || derivesFrom(definition, "Interface");
   for (const Statement &member : definition.body) {
@@ -180,6 +194,8 @@ Program importArchive(const std::filesystem::path &path) {
   if (archive.has("traced_inputs.pkl"))
     withPickle(archive, "traced_inputs.pkl",
                [&](const PickleValue &root) { recordExamples(root, program); });
+  for (const std::string &name : archive.namesIn("extra/"))
+    program.extraFiles[name] = archive.read("extra/" + name);
   return program;
 }
 

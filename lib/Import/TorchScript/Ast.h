@@ -1,5 +1,6 @@
 #pragma once
 
+#include "DebugRecords.h"
 #include "fusejit/Support/Datum.h"
 
 #include <optional>
@@ -26,6 +27,8 @@ struct Expr {
   std::string name;
   std::vector<Expr> operands;
   Datum literal;
+  /// Where it was in the original Python, if that is known.
+  std::string_view place;
 
   /// What follows the callee of a Call, or the base of a Subscript.
   std::span<const Expr> arguments() const { return std::span(operands).subspan(1); }
@@ -55,9 +58,11 @@ struct Statement {
   std::vector<Statement> parameters;
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
+  /// As for an Expr.
+  std::string_view place;
 };
 
-/// An Error names the line and the column.
-std::vector<Statement> parseSource(std::string_view text);
+/// An Error names the line and the column. The places in the result belong to `records`.
+std::vector<Statement> parseSource(std::string_view text, const DebugRecords &records = {});
 
 } // namespace fusejit::torchscript

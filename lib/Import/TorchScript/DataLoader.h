@@ -21,12 +21,13 @@ public:
 
   /// Nothing if the value is or holds an object.
   std::optional<Datum> load(const PickleValue &value);
+  /// Counts memory towards the limit on what the pickle expands to.
+  void spend(size_t bytes);
 
 private:
   std::optional<Datum> loadContainer(const PickleValue &container);
   Tensor loadTensor(const PickleValue &record);
   const Tensor &loadStorage(const PickleValue &record);
-  void spend(size_t bytes);
 
   const Archive &archive;
   std::string folder;

@@ -50,6 +50,16 @@ const char *implicitConversionTo(Kind kind) {
   }
 }
 
+/// Such models hold their weights in forms that only PyTorch's own kernels read.
+void checkIsPortable(std::string_view kind) {
+  if (kind.starts_with("quantized::"))
+    fail("quantised models are not supported");
+  if (kind == "aten::to_mkldnn" || kind.starts_with("mkldnn") || kind.starts_with("prim::mkldnn") ||
+      kind.find("MKLDNN") != std::string_view::npos)
+    fail("models that are optimised for MKLDNN are not supported; save the model without "
+         "torch.jit.optimize_for_inference");
+}
+
 const std::string &attributeName(const Expr &expr) {
   if (!expr.literal.is<std::string>())
     fail("an attribute's name must be a string literal");
@@ -93,6 +103,7 @@ Node *Emitter::appendCall(std::string kind, const Expr &call, std::vector<Value 
 }
 
 Value *Emitter::emitOp(std::string kind, const Expr &call) {
+  checkIsPortable(kind);
   Node *node = appendCall(std::move(kind), call);
   return node->is("prim::RaiseException") || node->is("prim::Print") ? nullptr
                                                                      : node->addOutput({});

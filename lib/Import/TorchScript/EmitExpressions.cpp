@@ -3,6 +3,8 @@
 #include "Emitter.h"
 #include "fusejit/Support/Check.h"
 
+#include <utility>
+
 namespace fusejit::torchscript {
 namespace {
 
@@ -56,6 +58,13 @@ Type itemType(const Type &container, std::optional<int64_t> index) {
 }
 
 Value *Emitter::emit(const Expr &expr) {
+  std::string_view outer = std::exchange(place, expr.place.empty() ? place : expr.place);
+  Value *value = emitInPlace(expr);
+  place = outer;
+  return value;
+}
+
+Value *Emitter::emitInPlace(const Expr &expr) {
   std::string global = globalName(expr);
   if (expr.kind != Expr::Kind::Attribute || !global.empty())
     if (std::optional<Datum> constant = library.constantValue(expr))

@@ -53,7 +53,9 @@ Function Emitter::emitFunction(SourceLibrary &library, const Statement &definiti
 }
 
 Node *Emitter::append(std::string kind, std::span<Value *const> inputs) {
-  return block->append(graph.create(std::move(kind), inputs));
+  Node *node = block->append(graph.create(std::move(kind), inputs));
+  node->place = place;
+  return node;
 }
 
 Value *Emitter::appendValue(std::string kind, std::span<Value *const> inputs, Type type) {
@@ -114,7 +116,9 @@ std::vector<Argument> Emitter::emitBody(const Statement &definition) {
 void Emitter::emitStatements(std::span<const Statement> statements) {
   for (const Statement &statement : statements) {
     line = statement.line;
+    std::string_view outer = std::exchange(place, statement.place);
     emitStatement(statement);
+    place = outer;
   }
 }
 

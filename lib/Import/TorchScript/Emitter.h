@@ -40,6 +40,7 @@ private:
 
   // Expressions.
   Value *emit(const Expr &expr);
+  Value *emitInPlace(const Expr &expr);
   std::vector<Value *> emitAll(std::span<const Expr> exprs);
   /// The dotted name that `expr` spells, unless it starts with a variable.
   std::string globalName(const Expr &expr) const;
@@ -71,6 +72,8 @@ private:
   Block *block;
   std::vector<Scope> scopes;
   size_t line = 0;
+  /// Of the expression or statement at hand, in the original Python.
+  std::string_view place;
 };
 
 /// A type without what is known of its tensors' dtypes and sizes, as source would declare it.

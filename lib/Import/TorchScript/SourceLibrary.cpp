@@ -66,7 +66,7 @@ const SourceLibrary::File &SourceLibrary::load(const std::string &path) {
   } else if (archive.has(path)) {
     std::string text = archive.read(path);
     withPlace(path, [&] {
-      statements = parseSource(text);
+      statements = parseSource(text, debugRecords.emplace_back(archive, path));
       upgradeOperators(statements, version);
     });
   }

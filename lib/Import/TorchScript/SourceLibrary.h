@@ -55,6 +55,7 @@ private:
   int64_t version;
   std::vector<Datum> constants;
   std::map<std::string, File> files;
+  std::deque<DebugRecords> debugRecords;
   std::set<const Statement *> everFound;
   std::deque<Definition> untaken;
   size_t typeDepth = 0;

@@ -14,7 +14,8 @@ Expr wrap(Expr::Kind kind, Expr first, std::string name = {}) {
 
 class SourceParser {
 public:
-  explicit SourceParser(Scanner &scanner) : scanner(scanner) {}
+  SourceParser(Scanner &scanner, size_t length, const DebugRecords &records)
+      : scanner(scanner), length(length), records(records) {}
 
   /// The statements that start in `column`.
   std::vector<Statement> parseStatements(size_t column) {
@@ -33,6 +34,8 @@ public:
   }
 
 private:
+  std::string_view place() const { return records.placeAt(length - scanner.rest().size()); }
+
   void expectLineEnd() const {
     if (!scanner.startsLine())
       scanner.failExpecting("the end of the line");
@@ -55,7 +58,7 @@ private:
 
   Statement parseStatement() {
     size_t column = scanner.column();
-    Statement statement{.line = scanner.line()};
+    Statement statement{.line = scanner.line(), .place = place()};
     if (!parseHeader(statement)) {
       parseSimpleStatement(statement);
       return statement;
@@ -153,7 +156,10 @@ private:
 
   Expr parseExpr() {
     NestingGuard guard = scanner.nest();
+    std::string_view start = place();
     for (Expr expr = parseAtom();; guard.deepen()) {
+      if (expr.place.empty())
+        expr.place = start;
       if (acceptInLine("."))
         expr = wrap(Expr::Kind::Attribute, std::move(expr), parseName());
       else if (acceptInLine("("))
@@ -233,6 +239,8 @@ private:
   }
 
   Scanner &scanner;
+  size_t length;
+  const DebugRecords &records;
 };
 
 } // namespace
@@ -244,9 +252,10 @@ std::string Expr::dottedName() const {
   return base.empty() ? base : base + '.' + name;
 }
 
-std::vector<Statement> parseSource(std::string_view text) {
+std::vector<Statement> parseSource(std::string_view text, const DebugRecords &records) {
   Scanner scanner(text);
-  return scanner.withPosition([&] { return SourceParser(scanner).parseStatements(1); });
+  return scanner.withPosition(
+      [&] { return SourceParser(scanner, text.size(), records).parseStatements(1); });
 }
 
 } // namespace fusejit::torchscript

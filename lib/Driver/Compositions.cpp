@@ -1,0 +1,48 @@
+#include "Compositions.h"
+
+#include "LiveValues.h"
+
+#include "fusejit/IR/Text.h"
+#include "fusejit/IR/Verifier.h"
+#include "fusejit/Support/Check.h"
+#include "fusejit/Transforms/Flatten.h"
+
+namespace fusejit {
+namespace {
+
+std::optional<Datum> defaultOf(const Schema::Argument &argument) {
+  if (!argument.defaultValue)
+    return std::nullopt;
+  Datum value = toDatum(*argument.defaultValue);
+  if (argument.kind == Schema::Argument::Kind::Float && value.is<int64_t>())
+    return static_cast<double>(value.get<int64_t>());
+  return value;
+}
+
+Function functionOf(const Engine::Host &host) {
+  Function function{parseGraph(host.op.composition)};
+  Graph &graph = *function.graph;
+  if (std::optional<std::string> fault = findFault(graph))
+    fail("it is not a valid graph: {}", *fault);
+  if (host.schema.variadic || graph.inputs().size() != host.schema.arguments.size())
+    fail("it has {} inputs, but needs one for each argument of {}", graph.inputs().size(),
+         host.op.schema);
+  liftClosures(graph);
+  walk(graph.block(), [&](Node *node) { node->place = host.schema.name + ", " + node->place; });
+  for (const Value *input : graph.inputs()) {
+    const Schema::Argument &argument = host.schema.arguments[input->index()];
+    function.arguments.push_back({argument.name, input->type, defaultOf(argument)});
+  }
+  return function;
+}
+
+} // namespace
+
+void addCompositions(const Engine &engine, Program &program) {
+  for (const auto &[name, host] : engine.hostOps)
+    if (!host.op.composition.empty())
+      program.functions[name] = withPlace(fmt::format("the composition of {}", name),
+                                          [&host = host] { return functionOf(host); });
+}
+
+} // namespace fusejit
