@@ -102,6 +102,7 @@ Datum FieldData::of(const Field &field) {
   if (!container)
     fail("a tensor that the model changes has no values");
   std::vector<Datum> items;
+  items.reserve(container->items.size());
   for (const Field &item : container->items)
     items.push_back(of(item));
   if (container->kind == Kind::List)
