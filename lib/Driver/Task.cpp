@@ -64,8 +64,9 @@ Task::~Task() {
   for (const auto &fork : forks)
     fork->runUnlessClaimed(&call);
   for (const auto &fork : forks)
-    while (!fork->waitBriefly()) {
-    }
+    // The fork acts on the answer, but only the calling thread may be able to notice a signal.
+    while (!fork->waitBriefly())
+      call.options.cancelled();
 }
 
 Abstract Task::start(const Routine &body, std::vector<Abstract> arguments, bool lazy) {
