@@ -119,8 +119,13 @@ Abstract nest(Expr padded, Expr mask, bool checks) {
   requirePaddingMask(padded, mask);
   if (checks && !isLeftAligned(padded, mask))
     fail("the mask must be left-aligned without gaps");
-  // A sequence ends at its first gap. What follows is cleared, since it may hold NaN.
-  Expr valid = equal(scan(ScalarOp::Add, cast(~mask, DType::Int64), 1), 0);
+  Builder &builder = *mask.builder;
+  // Gaps only shorten a sequence. As in PyTorch, it is an error if every sequence is empty.
+  Expr lasts = reduce(ScalarOp::Add, cast(mask, DType::Int64), {1}) - 1;
+  Expr latest = map(ScalarOp::CheckIndex, {reduce(ScalarOp::Max, lasts, {0}), builder.index(0),
+                                           builder.index(mask.size(1))});
+  Expr valid = positions(builder, mask.sizes(), 1) <= minimum(lasts, latest);
+  // The padding is cleared, since it may hold NaN.
   return tupleOf({where(unsqueeze(valid, 2), padded, 0), valid});
 }
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+import fusejit
 from accuracy import perturb
 from harness import ROOT
 
@@ -24,6 +25,7 @@ def compare(load):
             with torch.no_grad():
                 expected = program(*inputs, **named)
             torch.testing.assert_close(module(*inputs, **named), expected, rtol=2e-5, atol=1e-5)
+        return module
 
     return compare
 
@@ -50,6 +52,14 @@ def test_encoder(compare, stacked, options):
         nn.TransformerEncoder(layer, 2, enable_nested_tensor=not options) if stacked else layer,
         calls,
     )
+
+
+def test_an_encoder_that_does_not_check_its_mask(compare):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    encoder, x = nn.TransformerEncoder(layer, 1, mask_check=False), torch.randn(2, 5, 16)
+    module = compare(encoder, [((x, None, GAPS), {})])
+    with pytest.raises(fusejit.Error, match="_nested_tensor_from_mask"):
+        module(x, None, torch.ones(2, 5).bool())
 
 
 def test_transformer(compare):
