@@ -48,7 +48,9 @@ std::string formatPercents(Builder &builder, Text pattern, const Values &given) 
   std::string result;
   size_t used = 0;
   for (size_t at = 0; at < pattern.size(); ++at) {
-    if (pattern[at] != '%' || pattern[++at] == '%')
+    bool specifies = pattern[at] == '%';
+    at += specifies;
+    if (!specifies || pattern[at] == '%')
       result += pattern[at];
     else if (at == pattern.size())
       fail("incomplete format specifier");

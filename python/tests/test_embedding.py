@@ -1,6 +1,7 @@
 """Methods, state, keywords, host ops, cancellation and writes to inputs, as Python sees them."""
 
 import gc
+import os
 import signal
 import threading
 import weakref
@@ -10,6 +11,7 @@ import pytest
 import torch
 
 import fusejit
+from harness import PATIENCE_S
 
 CALLS_HOST = """graph(%x : Tensor):
   %y : Tensor = my::op(%x)
@@ -46,6 +48,15 @@ class Counter(torch.nn.Module):
 def increment(x):
     x.add_(1)
     return x.sum()
+
+
+def branch(x):
+    return torch.ops.forked.op(x)
+
+
+def two_forks(x):
+    futures = [torch.jit.fork(branch, x) for _ in range(2)]
+    return torch.jit.wait(futures[0]) + torch.jit.wait(futures[1])
 
 
 @pytest.fixture
@@ -104,6 +115,24 @@ def test_a_callback_gets_views_that_outlive_the_call(hosted, ones, asks, kind):
     gc.collect()
     assert isinstance(kept[0], kind)
     assert kept[0].sum() == 1 << 19
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_callback_in_a_fork_serves_its_own_call(save):
+    library = torch.library.Library("forked", "DEF")
+    library.define("op(Tensor x) -> Tensor")
+    path = save(two_forks, script=True)
+    both = threading.Barrier(2)
+
+    def callback(x):
+        both.wait(PATIENCE_S)
+        return x.clone()
+
+    op = fusejit.HostOp("forked::op(Tensor x) -> Tensor", callback)
+    module = fusejit.load(path, threads=2, host_ops=[op])
+    assert module(torch.ones(1)) == 2
+    with pytest.raises(AttributeError, match="clone"):
+        module(np.ones(1))
 
 
 def test_a_module_owns_its_callback(hosted):
