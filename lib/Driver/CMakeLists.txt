@@ -1,8 +1,8 @@
 fusejit_component(Driver
   USES Import Transforms LLVM Runtime
   SOURCES
-    Compositions.cpp
     Engine.cpp
+    HostOps.cpp
     IndexedWrites.cpp
     KernelCache.cpp
     ListOps.cpp

@@ -1,6 +1,6 @@
 #include "Model.h"
 
-#include "Compositions.h"
+#include "HostOps.h"
 #include "SavedStates.h"
 
 #include "fusejit/Driver/Pipeline.h"
@@ -11,7 +11,7 @@ namespace fusejit {
 
 Model::Model(const std::filesystem::path &path, const Options &options)
     : name(path.filename().string()), engine(options), loaded(importModel(path)) {
-  addCompositions(engine, loaded);
+  addHostOps(engine, loaded);
   withPlace(path.string(), [&] {
     restoreSavedStates(engine, loaded);
     flat = flattenModel(loaded);

@@ -31,8 +31,9 @@ Kind coarse(const Type &type) {
   }
 }
 
-bool isHostOp(const Node &node) {
-  return !node.kind().starts_with("aten::") && !node.kind().starts_with("prim::");
+bool isWritingHostOp(const Node &node) {
+  return !node.kind().starts_with("aten::") && !node.kind().starts_with("prim::") &&
+         !node.has("only_reads");
 }
 
 } // namespace
@@ -170,7 +171,7 @@ void AliasAnalysis::visitOp(const Node &node) {
   }
   // A host op may use what it was given, at any later time.
   ++deferredDepth;
-  for (const Value *input : isHostOp(node) ? related : related.first(0))
+  for (const Value *input : isWritingHostOp(node) ? related : related.first(0))
     write(node, input, Kind::Any);
   --deferredDepth;
 }

@@ -109,7 +109,13 @@ public:
     });
 
     state = assigned();
-    state.merge(writtenInPlace(state));
+    Paths written = writtenInPlace(state);
+    for (const std::string &path : written)
+      if (fields.contains(path) && program.sharedContainers.contains(fields.at(path)))
+        fail("the attribute '{}' is changed in place and was saved sharing its list or dict with "
+             "another; that is not supported",
+             path);
+    state.merge(written);
     forEachMethod([&](Graph &graph) {
       freeze(graph, [&](const std::string &path) { return !state.contains(path); });
       if (!selfOf(graph)->hasUses())

@@ -4,6 +4,7 @@ import enum
 from typing import Any, NamedTuple
 
 import pytest
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -217,3 +218,38 @@ def test_submodules_picked_at_run_time(follow):
         module(x, 3, "tanh")
     with pytest.raises(fusejit.Error, match="no submodule of that name"):
         module(x, 0, "absent")
+
+
+def test_a_changing_list_that_two_attributes_share_is_refused(tmp_path):
+    class Shares(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = [1], [2]
+
+        @torch.jit.export
+        def share(self):
+            self.b = self.a
+
+        def forward(self):
+            self.a.append(3)
+            return len(self.b)
+
+    scripted = torch.jit.script(Shares())
+    scripted.share()
+    scripted.save(tmp_path / "model.pt")
+    assert torch.jit.load(tmp_path / "model.pt")() == 2
+    with pytest.raises(fusejit.Error, match="sharing its list"):
+        fusejit.load(tmp_path / "model.pt")
+
+
+@pytest.mark.parametrize(("mark", "is_state"), [("", False), ("(a!)", True)])
+def test_a_weight_is_state_only_if_a_host_op_may_write_it(write_ir, mark, is_state):
+    path = write_ir("""graph(%self : __torch__.M):
+      %w : Tensor = prim::GetAttr[name="w"](%self)
+      %y : Tensor = my::peek(%w)
+      return (%y)""")
+    safetensors.torch.save_file({"w": torch.ones(3)}, path.with_suffix(".safetensors"))
+    op = fusejit.HostOp(f"my::peek(Tensor{mark} x) -> Tensor", lambda x: x * 2)
+    module = fusejit.load(path, host_ops=[op])
+    assert ("prim::GetAttr" in module.explain(after="import")) == is_state
+    assert module().tolist() == [2, 2, 2]

@@ -3,6 +3,7 @@
 #include "fusejit/IR/Graph.h"
 
 #include <optional>
+#include <set>
 
 // A model as its file describes it: code that calls other code, and a tree of objects with data.
 
@@ -68,6 +69,8 @@ struct Program {
   std::map<std::string, Class, std::less<>> classes;
   /// Owns every object. The first is the model itself.
   std::vector<std::unique_ptr<Object>> objects;
+  /// Attributes that held one list or dict when they were saved, and now each hold a copy.
+  std::set<const Field *> sharedContainers;
   /// What `torch.jit.save` was given as `_extra_files`.
   std::map<std::string, std::string> extraFiles;
 

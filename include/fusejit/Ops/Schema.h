@@ -36,7 +36,7 @@ struct Schema {
   Returns returns = Returns::New;
   /// Whether it takes or gives tensors as such, and not only as a container's items.
   bool touchesTensors = false;
-  /// Whether it changes its first argument, as `(a!)` marks.
+  /// Whether `(a!)` marks an argument as written. For a built-in op, that is the first.
   bool writesFirst = false;
 
   /// Tensor, List for any container, Int for anything immutable, or Any.

@@ -10,7 +10,8 @@ namespace fusejit {
 ///
 /// It ignores the order of nodes, and puts into one set a tensor, its views, the containers that
 /// hold them, all of a graph's inputs, and all attributes of one name. An op outside aten:: and
-/// prim:: is the embedder's, and may write and keep whatever it is given.
+/// prim:: is the embedder's, and may write and keep whatever it is given, unless it has the
+/// attribute `only_reads`.
 class AliasAnalysis {
 public:
   /// Several graphs, such as a model's methods, are related through their attributes.

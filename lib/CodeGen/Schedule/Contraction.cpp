@@ -17,6 +17,9 @@ public:
         rows(rowsOf(term, pass.kept)), panel(box.context.panelWidth(term)),
         tileRows(box.context.target.tileRows(term.dtype, panel)),
         c(box.addressOf(*box.nest.scratchOf(&term))) {
+    // Equal tiles: a last one of a row or two cannot hide the latency of its few sums.
+    if (Index count = rows ? box.rangeOf(*rows).length : 0; count.isConstant() && count != 0)
+      tileRows = static_cast<int>(ceilDiv(count, ceilDiv(count, tileRows)).constant());
     const Term *left = term.operands[0];
     const Term *right = term.operands[1];
     const Scratch *stored = box.nest.storedBefore(left, position);

@@ -109,9 +109,14 @@ private:
       const std::string &name = state.item(index, Kind::String).text;
       object.fields[name] = withPlace(qualify(object.className, name),
                                       [&] { return loadField(*state.items[index + 1]); });
+      if (const PickleValue *value = state.items[index + 1];
+          value->kind == Kind::List || value->kind == Kind::Dict)
+        if (auto [first, isNew] = containers.emplace(value, &object.fields[name]); !isNew)
+          program.sharedContainers.insert({first->second, &object.fields[name]});
     }
   }
 
+  std::unordered_map<const PickleValue *, const Field *> containers;
   DataLoader data;
   SourceLibrary &library;
   Program &program;

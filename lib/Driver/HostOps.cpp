@@ -1,4 +1,4 @@
-#include "Compositions.h"
+#include "HostOps.h"
 
 #include "LiveValues.h"
 
@@ -17,6 +17,18 @@ std::optional<Datum> defaultOf(const Schema::Argument &argument) {
   if (argument.kind == Schema::Argument::Kind::Float && value.is<int64_t>())
     return static_cast<double>(value.get<int64_t>());
   return value;
+}
+
+/// Otherwise a weight that a callback is given would count as written, and become state.
+void markReaders(const Engine &engine, const Graph &graph) {
+  walk(graph.block(), [&](Node *node) {
+    auto host = engine.hostOps.find(node->kind());
+    if (host != engine.hostOps.end() && host->second.op.callback &&
+        !host->second.schema.writesFirst)
+      node->set("only_reads", Datum(true));
+    if (node->has("Subgraph"))
+      markReaders(engine, node->subgraph());
+  });
 }
 
 Function functionOf(const Engine::Host &host) {
@@ -38,11 +50,14 @@ Function functionOf(const Engine::Host &host) {
 
 } // namespace
 
-void addCompositions(const Engine &engine, Program &program) {
+void addHostOps(const Engine &engine, Program &program) {
   for (const auto &[name, host] : engine.hostOps)
     if (!host.op.composition.empty())
       program.functions[name] = withPlace(fmt::format("the composition of {}", name),
                                           [&host = host] { return functionOf(host); });
+  if (!engine.hostOps.empty())
+    for (const auto &[name, function] : program.functions)
+      markReaders(engine, *function.graph);
 }
 
 } // namespace fusejit

@@ -7,6 +7,7 @@
 namespace fusejit {
 
 /// Makes a function of each host op that is a composition, so that inlining replaces its nodes.
-void addCompositions(const Engine &engine, Program &program);
+/// Marks the nodes of callbacks whose schema says that they write nothing.
+void addHostOps(const Engine &engine, Program &program);
 
 } // namespace fusejit
