@@ -35,15 +35,32 @@ void Frame::bind(const Plan &plan, std::span<const int64_t> values) {
     shape.items = step.kernel ? step.kernel->items.evaluate(symbols) : 1;
     if (!step.kernel)
       continue;
-    int64_t work = step.kernel->work.evaluate(symbols);
+    int64_t work = shape.work = step.kernel->work.evaluate(symbols);
     shape.isLong = work >= 4 * workPerTask;
     int64_t worthwhile = std::min(shape.items, work / workPerTask);
     shape.tasks = static_cast<int>(std::clamp<int64_t>(worthwhile, 1, threads.count()));
     scratchBytes = std::max(scratchBytes, aligned(step.kernel->scratchBytes.evaluate(symbols)));
-    buffers.resize(std::max(buffers.size(), step.slots.size()));
   }
   statuses.resize(threads.count());
   placeSlots();
+  findWaves();
+}
+
+/// Kernels that are each too small to share can still run beside one another.
+void Frame::findWaves() {
+  for (size_t first = 0, end = 0; first < launches.size(); first = end) {
+    int64_t total = 0;
+    int64_t largest = 0;
+    bool small = true;
+    for (end = first; end < launches.size() && (end == first || bound->steps[end].joinsWave);
+         ++end) {
+      small = small && launches[end].tasks == 1 && !launches[end].isLong;
+      total += small ? launches[end].work : 0;
+      largest = std::max(largest, launches[end].work);
+    }
+    if (small && threads.count() > 1 && total - largest >= workPerTask)
+      launches[first].waveSteps = end - first;
+  }
 }
 
 bool Frame::tryRebind(std::span<const int64_t> values) {
@@ -81,6 +98,16 @@ void Frame::placeSlots() {
     else
       externals.push_back({number, offset});
   }
+  buffers.clear();
+  externalBuffers.clear();
+  for (size_t step = 0; step < launches.size(); ++step) {
+    launches[step].firstBuffer = buffers.size();
+    for (uint32_t slot : bound->steps[step].slots) {
+      if (slots[slot].home == Home::Input || slots[slot].home == Home::Output)
+        externalBuffers.emplace_back(buffers.size(), slot);
+      buffers.push_back(views[slot].data);
+    }
+  }
 }
 
 void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs,
@@ -90,37 +117,64 @@ void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs,
     views[number].data =
         static_cast<char *>((slot.home == Home::Input ? inputs : outputs)[slot.which]) + byteOffset;
   }
-  for (size_t i = 0; i < launches.size(); ++i) {
+  for (auto [position, slot] : externalBuffers)
+    buffers[position] = views[slot].data;
+  for (size_t i = 0; i < launches.size(); i += std::max<size_t>(1, launches[i].waveSteps)) {
     const PlanStep &step = bound->steps[i];
     std::span slots = step.slots;
-    if (launches[i].items == 0)
+    if (launches[i].waveSteps > 0)
+      launchWave(i);
+    if (launches[i].waveSteps > 0 || launches[i].items == 0)
       continue;
     if (launches[i].isLong)
       options.check();
     if (step.kernel)
-      launch(step, launches[i]);
+      launch(i);
     else
       step.native({views.data(), slots.first(step.inputCount)},
                   {views.data(), slots.subspan(step.inputCount)}, threads);
   }
 }
 
-void Frame::launch(const PlanStep &step, const Launch &shape) {
-  for (size_t i = 0; i < step.slots.size(); ++i)
-    buffers[i] = views[step.slots[i]].data;
-  KernelFunction kernel = *step.kernel->code;
-  auto scratchOf = [&](int task) { return arena.as<char>() + task * scratchBytes; };
+int32_t Frame::call(size_t step, int64_t begin, int64_t end, int task) {
+  KernelFunction kernel = *bound->steps[step].kernel->code;
+  int32_t status = kernel(&buffers[launches[step].firstBuffer], symbols.data(), begin, end,
+                          arena.as<char>() + task * scratchBytes);
+  if (status != 0)
+    statuses[task] = {step, status};
+  return status;
+}
+
+void Frame::launch(size_t step) {
+  const Launch &shape = launches[step];
   if (shape.tasks == 1)
-    statuses[0] = kernel(buffers.data(), symbols.data(), 0, shape.items, scratchOf(0));
+    call(step, 0, shape.items, 0);
   else
     threads.run(shape.tasks, [&](int task) {
-      statuses[task] = kernel(buffers.data(), symbols.data(), shape.items * task / shape.tasks,
-                              shape.items * (task + 1) / shape.tasks, scratchOf(task));
+      call(step, shape.items * task / shape.tasks, shape.items * (task + 1) / shape.tasks, task);
     });
-  for (int task = 0; task < shape.tasks; ++task)
-    if (statuses[task] != 0) {
-      const PlanStep::Site &site = step.sites.at(statuses[task] - 1);
-      const auto *failure = reinterpret_cast<const KernelFailure *>(scratchOf(task));
+  raiseFirstFailure(shape.tasks);
+}
+
+void Frame::launchWave(size_t first) {
+  size_t count = launches[first].waveSteps;
+  int tasks = std::min(threads.count(), static_cast<int>(count));
+  threads.run(tasks, [&](int task) {
+    for (size_t step = first + count * task / tasks; step < first + count * (task + 1) / tasks;
+         ++step)
+      if (launches[step].items > 0 && call(step, 0, launches[step].items, task) != 0)
+        break;
+  });
+  raiseFirstFailure(tasks);
+}
+
+void Frame::raiseFirstFailure(int tasks) {
+  for (int task = 0; task < tasks; ++task)
+    if (auto [step, status] = statuses[task]; status != 0) {
+      std::ranges::fill(statuses, std::pair(0, 0));
+      const PlanStep::Site &site = bound->steps[step].sites.at(status - 1);
+      const auto *failure =
+          reinterpret_cast<const KernelFailure *>(arena.as<char>() + task * scratchBytes);
       withPlace(site.place, [&] { raiseFailure(site.op, failure->index, failure->size); });
     }
 }

@@ -13,6 +13,9 @@ namespace {
 
 using Home = Slot::Home;
 
+/// A wave keeps all its steps' operands alive at once.
+constexpr size_t widestWave = 8;
+
 std::map<int, PlanStep::Site> sitesOf(const Graph &group) {
   std::map<int, PlanStep::Site> sites;
   int position = 0;
@@ -119,7 +122,17 @@ private:
     step.inputCount = node.inputs().size();
     if (canFold(node))
       return fold(node, std::move(step));
-    size_t now = plan.steps.size();
+    step.joinsWave =
+        step.kernel && !plan.steps.empty() && plan.steps.back().kernel && waveSize < widestWave &&
+        std::ranges::none_of(
+            node.inputs(), [&](Value *input) { return writtenInWave.contains(baseOf(input)); });
+    if (!step.joinsWave) {
+      ++now;
+      waveSize = 0;
+      writtenInWave.clear();
+    }
+    ++waveSize;
+    writtenInWave.insert(node.outputs().begin(), node.outputs().end());
     for (const Value *input : node.inputs()) {
       step.slots.push_back(numbers.at(input));
       if (slotOf(input).home == Home::Arena)
@@ -180,6 +193,10 @@ private:
   std::unordered_map<const Value *, size_t> returned;
   /// Until blocks are assigned, an arena slot's `which` is its position here.
   std::vector<Lifetime> lifetimes;
+  /// Lifetimes count waves, so that the steps of one share no memory.
+  size_t now = 0;
+  size_t waveSize = 0;
+  std::set<const Value *> writtenInWave;
 };
 
 } // namespace

@@ -56,3 +56,18 @@ threading.Thread(target=keep_calling, daemon=True).start()
 print("resumed")
 """
     assert run_python("-c", script) == "resumed\n"
+
+
+def test_small_independent_kernels_share_threads_and_keep_their_errors(load):
+    def branches(*inputs):
+        return tuple(torch.embedding(inputs[n], inputs[n + 4]).tanh() for n in range(4))
+
+    tables = [torch.randn(50, 256) for _ in range(4)]
+    ids = [torch.randint(50, (60,)) for _ in range(4)]
+    module = load(branches, *tables, *ids, threads=2)
+    for broken in range(4):
+        bad = [i.clone() for i in ids]
+        bad[broken][7] = 50 + broken
+        with pytest.raises(fusejit.Error, match=f"index {50 + broken} is out of range"):
+            module(*tables, *bad)
+        torch.testing.assert_close(module(*tables, *ids), branches(*tables, *ids))

@@ -38,10 +38,20 @@ private:
     int tasks;
     /// Whether checking for cancellation costs nothing beside it.
     bool isLong = false;
+    int64_t work = 0;
+    /// Where its buffers' addresses go.
+    size_t firstBuffer = 0;
+    /// If threads share this step and the next ones between them, how many those are in all.
+    size_t waveSteps = 0;
   };
 
   void placeSlots();
-  void launch(const PlanStep &step, const Launch &shape);
+  void findWaves();
+  /// Runs the items [begin, end) of a step's kernel in one thread's scratch memory.
+  int32_t call(size_t step, int64_t begin, int64_t end, int task);
+  void launch(size_t step);
+  void launchWave(size_t first);
+  void raiseFirstFailure(int tasks);
 
   Threads &threads;
   const Plan *bound = nullptr;
@@ -50,8 +60,12 @@ private:
   std::vector<External> externals;
   std::vector<Launch> launches;
   std::vector<int64_t> blockOffsets;
+  /// Each kernel's inputs and outputs, one step after another.
   std::vector<void *> buffers;
-  std::vector<int32_t> statuses;
+  /// The positions in `buffers` of those slots whose address the caller gives.
+  std::vector<std::pair<size_t, uint32_t>> externalBuffers;
+  /// For each task, the step that failed and its status, or zeros.
+  std::vector<std::pair<size_t, int32_t>> statuses;
   /// Each thread's scratch memory, and then the blocks.
   Tensor arena;
   int64_t scratchBytes = 0;

@@ -27,6 +27,9 @@ struct PlanStep {
   /// Its inputs and then its outputs.
   std::vector<uint32_t> slots;
   size_t inputCount;
+  /// Whether it is a kernel that may run at the same time as the steps before it, back to the last
+  /// that does not say so.
+  bool joinsWave = false;
 
   /// The nodes that can fail, by their position in the group.
   struct Site {

@@ -64,7 +64,9 @@ private:
                       .depth = exactDiv(depth, block) ? block : inBlock.let(min(block, depth - k)),
                       .accumulate = k,
                       .prefetch = b.offset};
-    if (term.panel && !pass.packed) {
+    // Small weights stay in the cache, where fetching them again only takes bandwidth.
+    Index bytes = depth * box.context.extent(term.columns) * byteSize(term.dtype);
+    if (term.panel && !pass.packed && bytes.constant() > box.context.target.cacheBytes / 4) {
       // Packed weights are read in order. Between them, the tiles fetch the block that comes next.
       Index tiles = max(ceilDiv(range.length, tileRows), 1);
       tile.prefetchStep =
