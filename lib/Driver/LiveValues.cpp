@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <unordered_set>
 
 namespace fusejit {
@@ -76,6 +77,29 @@ void forEachTensor(const Abstract &root, const std::function<void(Tensor &)> &vi
     if (items && seen.insert(items).second)
       for (const Abstract &item : *items)
         pending.push_back(&item);
+  }
+}
+
+/// Moves the chosen tensors to new memory, which they share wherever they shared the old.
+void copyTensorsIn(const Abstract &root, bool (*chosen)(const Tensor &)) {
+  std::set<Tensor *> found;
+  forEachTensor(root, [&](Tensor &tensor) {
+    if (tensor.numel() > 0 && chosen(tensor))
+      found.insert(&tensor);
+  });
+  std::vector tensors(found.begin(), found.end());
+  std::ranges::sort(tensors, {}, [](const Tensor *tensor) { return tensor->extent().first; });
+  for (size_t begin = 0, end = 0; begin < tensors.size(); begin = end) {
+    auto [first, last] = tensors[begin]->extent();
+    for (end = begin; end < tensors.size() && tensors[end]->extent().first < last; ++end)
+      last = std::max(last, tensors[end]->extent().second);
+    Tensor copy = Tensor::empty(DType::UInt8, {last - first});
+    std::memcpy(copy.data, first, last - first);
+    for (Tensor *tensor : std::span(tensors).subspan(begin, end - begin)) {
+      tensor->data = copy.as<char>() + (tensor->as<char>() - first);
+      tensor->owner = copy.owner;
+      tensor->readOnly = false;
+    }
   }
 }
 
@@ -196,32 +220,12 @@ Abstract newState(const Dict &initial) {
     return std::make_shared<Tensor>(tensor);
   });
   restoreObjects(fields);
-  std::map<std::shared_ptr<void>, std::vector<Tensor *>, std::owner_less<>> byStorage;
-  forEachTensor(fields, [&](Tensor &tensor) {
-    if (tensor.numel() > 0)
-      byStorage[tensor.owner].push_back(&tensor);
-  });
-  for (const auto &[storage, tensors] : byStorage) {
-    auto [first, last] = tensors[0]->extent();
-    for (const Tensor *tensor : tensors) {
-      first = std::min(first, tensor->extent().first);
-      last = std::max(last, tensor->extent().second);
-    }
-    Tensor copy = Tensor::empty(DType::UInt8, {last - first});
-    std::memcpy(copy.data, first, last - first);
-    for (Tensor *tensor : tensors) {
-      tensor->data = copy.as<char>() + (tensor->as<char>() - first);
-      tensor->owner = copy.owner;
-    }
-  }
+  copyTensorsIn(fields, [](const Tensor &) { return true; });
   return Container{Kind::Class, fields.get<Container>().items};
 }
 
 void keepBorrowed(const Abstract &value) {
-  forEachTensor(value, [](Tensor &tensor) {
-    if (!tensor.owner)
-      tensor = copyOf(tensor);
-  });
+  copyTensorsIn(value, [](const Tensor &tensor) { return !tensor.owner; });
 }
 
 } // namespace fusejit

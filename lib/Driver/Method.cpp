@@ -33,6 +33,11 @@ Method::Method(Engine &engine, std::unique_ptr<Graph> flat, std::span<const Argu
 
 const GuardedPlan *Method::tryBind(Binding &binding) {
   try {
+    // A routine can pass a list on without looking into it.
+    if (whole.formsKeepChanging() && std::ranges::any_of(arguments, [](const Argument &a) {
+          return a.type.kind == Type::Kind::List;
+        }))
+      throw NeedsRuntime();
     return &binding.bind(whole);
   } catch (const NeedsRuntime &) {
     needsRuntime = true;

@@ -6,6 +6,9 @@
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Import/Import.h"
+#include "fusejit/Transforms/AliasAnalysis.h"
+
+#include <algorithm>
 
 namespace fusejit {
 
@@ -15,6 +18,9 @@ Model::Model(const std::filesystem::path &path, const Options &options)
   withPlace(path.string(), [&] {
     restoreSavedStates(engine, loaded);
     flat = flattenModel(loaded);
+    engine.specializing.hasWrites = std::ranges::any_of(flat.methods, [](const auto &entry) {
+      return entry.second.graph && AliasAnalysis(*entry.second.graph).writesAnyTensor();
+    });
     if (loaded.findMethod(loaded.root().className, "forward"))
       method("forward");
   });

@@ -63,6 +63,9 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
                   special.result});
   ++engine.compiles;
   std::scoped_lock lock(mutex);
+  formLengths += std::ranges::none_of(entries, [&](const Entry &entry) {
+    return entry.plan->first.form.size() == signature.form.size();
+  });
   if (entries.size() == mostPlans)
     entries.erase(std::ranges::min_element(entries, {}, &Entry::lastUse));
   entries.push_back({plan, ++uses});

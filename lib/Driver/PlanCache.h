@@ -33,6 +33,9 @@ public:
   /// The same for the newest plan, if there is one.
   std::optional<std::string> explainNewest(std::string_view stage);
 
+  /// Whether the arguments have come in so many lengths that some list must be changing its own.
+  bool formsKeepChanging() const { return formLengths > mostFormLengths; }
+
   const Region region;
   const size_t number;
 
@@ -52,6 +55,8 @@ private:
   std::mutex mutex;
   std::vector<Entry> entries;
   uint64_t uses = 0;
+  static constexpr int mostFormLengths = 6;
+  std::atomic<int> formLengths = 0;
 };
 
 } // namespace fusejit

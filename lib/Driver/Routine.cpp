@@ -83,8 +83,9 @@ private:
   bool tryWhole(Task &task, Environment &values) {
     Binding &binding = task.bench.bindingFor(plans);
     binding.signature.clear();
+    auto open = plans.formsKeepChanging() ? Signature::Open::None : Signature::Open::Steady;
     for (size_t slot : inputs)
-      binding.signature.add(values[slot]);
+      binding.signature.add(values[slot], open);
     const GuardedPlan *plan = nullptr;
     try {
       plan = &binding.bind(plans);

@@ -215,7 +215,7 @@ Abstract RuntimeNode::runAlone(Task &task, const Arguments &arguments, PlanCache
   Binding &binding = task.bench.bindingFor(plans);
   binding.signature.clear();
   for (size_t position : regionInputs)
-    binding.signature.add(arguments[position], /*opensAll=*/true);
+    binding.signature.add(arguments[position], Signature::Open::All);
   const GuardedPlan *plan = nullptr;
   try {
     plan = &binding.bind(plans);

@@ -264,7 +264,7 @@ void Signature::clear() {
   objects.clear();
 }
 
-void Signature::add(const Abstract &value, bool opensAll, size_t depth) {
+void Signature::add(const Abstract &value, Open open, size_t depth) {
   if (value.is<Index>())
     return addNumber(*this, Kind::Int, value.get<Index>().constant());
   if (value.is<double>())
@@ -281,11 +281,13 @@ void Signature::add(const Abstract &value, bool opensAll, size_t depth) {
   // Objects may hold one another, so the depth is limited.
   constexpr size_t deepest = 8;
   const auto *container = std::get_if<Container>(&value);
-  if (!container || (container->items->varies && !opensAll) || depth == deepest)
+  bool grows = value.isContainer(Kind::List) || value.isContainer(Kind::Dict);
+  if (!container || depth == deepest ||
+      (grows && open <= (container->items->varies ? Open::Steady : Open::None)))
     return addToken(*this, Kind::Any, 0);
   addToken(*this, container->kind, std::ssize(container->items->values));
   for (const Abstract &item : container->items->values)
-    add(item, opensAll, depth + 1);
+    add(item, open, depth + 1);
 }
 
 void Signature::read(std::span<const Argument> parameters, std::span<const Datum> arguments) {

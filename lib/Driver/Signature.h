@@ -20,8 +20,10 @@ struct Signature {
   std::vector<const Abstract *> objects;
 
   void clear();
-  /// Adds a value of a running program. A container that varies is opaque, unless `opensAll`.
-  void add(const Abstract &value, bool opensAll = false, size_t depth = 0);
+  /// The lists and dicts that a plan may look into. The others are opaque.
+  enum class Open : uint8_t { None, Steady, All };
+  /// Adds a value of a running program.
+  void add(const Abstract &value, Open open, size_t depth = 0);
 
   /// Each checks the arguments against the parameters, and fills in defaults.
   void read(std::span<const Argument> parameters, std::span<const Datum> arguments);

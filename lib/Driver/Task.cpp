@@ -6,6 +6,8 @@
 
 #include "Routine.h"
 
+#include "fusejit/IR/Nesting.h"
+
 #include <condition_variable>
 #include <thread>
 
@@ -19,16 +21,23 @@ public:
   }
 
   /// `call` may be gone once someone else has claimed the fork, and is not touched then.
-  void runUnlessClaimed(Call *call) {
-    if (claimed.exchange(true))
+  void runUnlessClaimed(Call *call, const Task *runner = nullptr) {
+    // In a long chain of forks that each wait for the last, the rest is left to their starter.
+    thread_local size_t depth = 0;
+    if ((depth > maxNesting && starter && starter != runner) || claimed.exchange(true))
       return;
+    ++depth;
     try {
+      if (depth > 2 * maxNesting)
+        fail("forks and awaitables wait for one another deeper than the limit of {} levels",
+             2 * maxNesting);
       auto bench = call->workspace.forForks.lease(call->workspace.threads);
       Task task(*call, *bench);
       held = body->run(task, std::move(held));
     } catch (...) {
       error = std::current_exception();
     }
+    --depth;
     std::scoped_lock lock(mutex);
     done = true;
     changed.notify_all();
@@ -51,6 +60,9 @@ public:
     return held.at(0);
   }
 
+  /// Set if a task has handed it to the workers.
+  const Task *starter = nullptr;
+
 private:
   const Routine *body = nullptr;
   std::atomic<bool> claimed = false;
@@ -62,7 +74,7 @@ private:
 
 Task::~Task() {
   for (const auto &fork : forks)
-    fork->runUnlessClaimed(&call);
+    fork->runUnlessClaimed(&call, this);
   for (const auto &fork : forks)
     // The fork acts on the answer, but only the calling thread may be able to notice a signal.
     while (!fork->waitBriefly())
@@ -77,8 +89,11 @@ Abstract Task::start(const Routine &body, std::vector<Abstract> arguments, bool 
     fork->runUnlessClaimed(&call);
     return fork;
   }
-  if (forks.size() == forks.capacity())
+  if (forks.size() == forks.capacity()) {
     std::erase_if(forks, [](const auto &earlier) { return earlier->isDone(); });
+    claimedForks = 0;
+  }
+  fork->starter = this;
   forks.push_back(fork);
   call.workspace.threads.spawn([weak = std::weak_ptr(fork), shared = &call] {
     if (auto alive = weak.lock())
@@ -93,9 +108,11 @@ Abstract Task::wait(const Abstract &future) {
   if (!future.is<std::shared_ptr<Deferred>>())
     fail("cannot wait for {}", future.describe());
   auto &awaited = static_cast<Fork &>(*future.get<std::shared_ptr<Deferred>>());
-  awaited.runUnlessClaimed(&call);
-  for (size_t i = 0; i < forks.size() && !awaited.isDone(); ++i)
-    forks[i]->runUnlessClaimed(&call);
+  // Oldest first, since a fork can wait only for earlier ones.
+  if (awaited.starter != this)
+    awaited.runUnlessClaimed(&call);
+  for (; claimedForks < forks.size() && !awaited.isDone(); ++claimedForks)
+    forks[claimedForks]->runUnlessClaimed(&call, this);
   while (!awaited.isDone() && !awaited.waitBriefly())
     call.options.check();
   return awaited.outcome();

@@ -34,6 +34,8 @@ public:
 
 private:
   std::vector<std::shared_ptr<Fork>> forks;
+  /// How many of them, from the first, are known to be claimed.
+  size_t claimedForks = 0;
 };
 
 } // namespace fusejit

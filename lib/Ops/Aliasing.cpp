@@ -1,10 +1,11 @@
 #include "Aliasing.h"
 
+#include "Strides.h"
+
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace fusejit {
 namespace {
@@ -22,8 +23,7 @@ const Abstract *argumentNamed(const Schema &schema, std::span<const Abstract> ar
 std::optional<std::vector<size_t>> orderOf(const Abstract *format, size_t rank) {
   if (!format || !format->is<Index>() || format->get<Index>() == Preserve)
     return std::nullopt;
-  std::vector<size_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = rowMajor(rank);
   if (format->get<Index>() == Contiguous)
     return order;
   if (rank != (format->get<Index>() == ChannelsLast ? 4 : 5))
@@ -58,11 +58,16 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
       made.read().value == self->read().value && !(copy && copy->get<bool>()) &&
       (!order || self->isDense(*order)))
     return *self;
-  if (pointwise || format)
-    for (const Abstract &operand : arguments)
-      if (!order && operand.is<TensorObject>() &&
-          operand.get<TensorObject>().sizes() == made.sizes())
-        order = operand.get<TensorObject>().strideOrder();
+  if (Builder &builder = *made.read().builder;
+      !order && (pointwise || format) && builder.guardsSharing) {
+    // A conversion follows only the tensor that it converts.
+    std::vector<TensorObject> operands;
+    for (const Abstract &operand : pointwise ? arguments : arguments.first(1))
+      if (operand.is<TensorObject>() &&
+          operand.get<TensorObject>().sizes().size() <= made.sizes().size())
+        operands.push_back(operand.get<TensorObject>());
+    order = pointwiseOrder(builder.assumptions, made.sizes(), operands);
+  }
   if (order)
     made.layOut(*order);
   return result;

@@ -23,6 +23,7 @@ fusejit_component(Ops
     Schema.cpp
     ShapeOps.cpp
     StringOps.cpp
+    Strides.cpp
     TensorObject.cpp
     TransformerOps.cpp
     Views.cpp

@@ -1,12 +1,13 @@
 #include "fusejit/Ops/TensorObject.h"
 
+#include "Strides.h"
+
 #include "fusejit/Ops/Arithmetic.h"
 #include "fusejit/Ops/NeedsRuntime.h"
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace fusejit {
@@ -14,20 +15,6 @@ namespace {
 
 /// A pure update copies the whole tensor. That is cheaper than ending the region only up to here.
 constexpr int64_t mostElementsCopied = 1 << 14;
-
-std::vector<size_t> rowMajor(size_t rank) {
-  std::vector<size_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order) {
-  Indices strides(sizes.size());
-  Index stride = 1;
-  for (size_t i = order.size(); i-- > 0;)
-    strides[order[i]] = std::exchange(stride, stride * sizes[order[i]]);
-  return strides;
-}
 
 /// The positions start, start + step, ... along one dimension.
 struct Run {
@@ -134,11 +121,18 @@ void TensorObject::tryViewOf(const TensorObject &base) const {
   auto steps = state->contents.builder->viewsBetween(base.read().value, state->contents.value);
   if (!steps)
     return;
+  Builder &builder = *state->contents.builder;
   StridedLayout layout = base.layout();
+  const Indices *sizes = &base.sizes();
   for (const ViewStep &step : *steps) {
     auto next = stridedLayoutOf(step.sizes, step.map, layout.strides);
+    // Only a reshape divides. With these values of the symbols, it may need no copy after all.
+    if (!next && builder.guardsSharing)
+      if (auto strides = reshapedStrides(builder.assumptions, *sizes, layout.strides, step.sizes))
+        next = {0, *strides};
     if (!next)
       return;
+    sizes = &step.sizes;
     layout = {layout.offset + next->offset, next->strides};
   }
   steps->insert(steps->begin(), base.state->steps.begin(), base.state->steps.end());
@@ -159,26 +153,15 @@ void TensorObject::become(const TensorObject &view) const {
   *state = *view.state;
 }
 
-std::vector<size_t> TensorObject::strideOrder() const {
-  const Assumptions &assumptions = state->contents.assumptions();
-  // A dimension of size 1 or stride 0 says nothing about the order, and keeps its place.
-  std::vector<size_t> order = rowMajor(sizes().size());
-  std::vector<size_t> telling = order;
-  std::erase_if(telling,
-                [&](size_t dim) { return sizes()[dim] == 1 || layout().strides[dim] == 0; });
-  std::vector<size_t> sorted = telling;
-  std::ranges::stable_sort(sorted, std::greater(), [&](size_t dim) {
-    return std::abs(assumptions.hint(layout().strides[dim]));
-  });
-  for (size_t i = 0; i < telling.size(); ++i)
-    order[telling[i]] = sorted[i];
-  return order;
-}
-
 bool TensorObject::isDense(const std::vector<size_t> &order) const {
   Indices dense = denseStrides(sizes(), order);
-  return std::ranges::all_of(
-      order, [&](size_t dim) { return sizes()[dim] == 1 || layout().strides[dim] == dense[dim]; });
+  return std::ranges::all_of(order, [&](size_t dim) {
+    const Index &stride = layout().strides[dim];
+    Builder &builder = *state->contents.builder;
+    return sizes()[dim] == 1 || stride == dense[dim] ||
+           (builder.guardsSharing && (builder.assumptions.equal(sizes()[dim], 1) ||
+                                      builder.assumptions.equal(stride, dense[dim])));
+  });
 }
 
 } // namespace fusejit

@@ -231,6 +231,10 @@ std::set<size_t> AliasAnalysis::writtenBy(const Node &node) const {
   return locations;
 }
 
+bool AliasAnalysis::writesAnyTensor() const {
+  return std::ranges::any_of(entries, &Entry::elementsWritten);
+}
+
 bool AliasAnalysis::isTensor(const Value *value) const {
   return numbers.contains(value) && kindOf(value) == Kind::Tensor;
 }

@@ -183,3 +183,42 @@ def test_explain_finds_the_regions_and_changes_nothing(load):
     assert "# at run time: " in text
     assert "fj::exp" in text
     assert x.tolist() == [1, 1, 1]
+
+
+def test_a_list_that_is_rebuilt_longer_does_not_take_a_plan_for_each_length(load):
+    def program(x: Tensor, n: int):
+        beams = [([0], x)]
+        for i in range(n):
+            tokens, score = beams[-1]
+            beams = beams[:1] + [(tokens + [int(score.argmax()) + i], score.flip(0) + 1)]  # noqa: RUF005
+        return beams[-1]
+
+    module = load(program, script=True)
+    assert_matches_eager(module, program, randn(5), 200)
+    assert module.stats()["compiles"] < 60
+
+
+def test_a_list_input_does_not_take_a_plan_for_each_length(load):
+    def program(rows: list[Tensor]):
+        return torch.stack(rows).relu()
+
+    module = load(program, script=True)
+    compiles = []
+    for length in range(1, 40):
+        assert_matches_eager(module, program, [randn(3) for _ in range(length)])
+        compiles.append(module.stats()["compiles"])
+    assert compiles[-1] == compiles[20]
+
+
+def after(earlier: torch.jit.Future[Tensor]):
+    return torch.jit.wait(earlier) + 1
+
+
+def test_a_long_chain_of_forks_that_wait_for_one_another(load):
+    def program(x: Tensor, n: int):
+        future = torch.jit.fork(torch.neg, x)
+        for _ in range(n):
+            future = torch.jit.fork(after, future)
+        return torch.jit.wait(future)
+
+    assert load(program, script=True, threads=2)(torch.zeros(1), 100_000).item() == 100_000

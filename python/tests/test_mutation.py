@@ -52,7 +52,7 @@ def assert_agrees(program, module, make_inputs):
     theirs, ours = make_inputs(), make_inputs()
     torch.testing.assert_close(module(*ours), program.eager(*theirs), rtol=0, atol=0)
     for mine, other in zip(ours, theirs, strict=True):  # only elements reach the caller, not sizes
-        assert torch.equal(mine.flatten(), other.flatten())
+        assert torch.as_tensor(mine).flatten().equal(torch.as_tensor(other).flatten())
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -111,3 +111,23 @@ def test_writes_that_pytorch_refuses(tmp_path, text):
     with pytest.raises(fusejit.Error, match="single memory location"):
         program.load(tmp_path, "scripted")(*program.inputs)
     torch.testing.assert_close(program.inputs, tuple(inputs().values()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    cases("""
+        a = x * 2; a.t().contiguous().add_(1); a
+        a = (x * 2).view(-1, 2, 3).transpose(0, 1); a.reshape(2, -1).mul_(0.5); a
+        a = x * 2; a[:, :n].reshape(-1).zero_(); a
+        a = x * 2; a.t().reshape(n, -1).zero_(); a
+        x[:, :n].reshape(-1).zero_(); x
+        a = x[:, :n].t() + 1; a.reshape(-1).zero_(); a
+        a = x[:1].expand(x.size(0), 6).t() + x.t(); a.reshape(-1).zero_(); a
+        a = x[0].view(2, 3).t()[:, None] + x[0].view(1, 6, 1); a.reshape(-1).zero_(); a
+    """),
+)
+def test_whether_a_reshape_copies_can_change_from_call_to_call(tmp_path, text):
+    program = Program(text, {"x": inputs()["x"], "n": 2})
+    module = program.load(tmp_path, "scripted")
+    for rows, n in [(2, 2), (4, 3), (5, 2), (1, 3), (4, 6), (3, 1), (1, 6), (6, 6), (3, 3)]:
+        assert_agrees(program, module, lambda rows=rows, n=n: (inputs(rows)["x"], n))

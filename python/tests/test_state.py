@@ -253,3 +253,20 @@ def test_a_weight_is_state_only_if_a_host_op_may_write_it(write_ir, mark, is_sta
     module = fusejit.load(path, host_ops=[op])
     assert ("prim::GetAttr" in module.explain(after="import")) == is_state
     assert module().tolist() == [2, 2, 2]
+
+
+def test_views_of_a_kept_input_still_share_their_memory(follow):
+    class Keeps(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.whole, self.part, self.calls = torch.zeros(1), torch.zeros(1), 0
+
+        def forward(self, x: Tensor):
+            if self.calls == 0:
+                self.whole, self.part = x, x[1:3]
+            else:
+                self.whole.add_(1)
+            self.calls += 1
+            return self.part.clone()
+
+    follow(Keeps(), *steps())

@@ -52,6 +52,9 @@ public:
   /// Whether an op may leave to the runtime what would otherwise take a plan for each value of a
   /// symbol.
   bool mayDefer = false;
+  /// Whether to record the guards that decide if a result shares its operand's memory. Only a
+  /// write can tell.
+  bool guardsSharing = true;
   /// Given to each new node.
   std::string place;
 

@@ -42,8 +42,7 @@ public:
   const Indices &sizes() const;
   /// Where the elements lie in the memory.
   const StridedLayout &layout() const { return state->layout; }
-  /// The dimensions from the widest stride to the narrowest.
-  std::vector<size_t> strideOrder() const;
+
   bool isDense(const std::vector<size_t> &order) const;
   /// Whether it was made from another object.
   bool isView() const { return state->isView; }

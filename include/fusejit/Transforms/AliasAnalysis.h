@@ -31,6 +31,7 @@ public:
   /// The locations that `node` may write, its blocks included.
   std::set<size_t> writtenBy(const Node &node) const;
   bool isTensor(const Value *value) const;
+  bool writesAnyTensor() const;
 
 private:
   struct Entry {

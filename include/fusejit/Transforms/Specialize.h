@@ -59,6 +59,8 @@ struct SpecializeOptions {
   bool changesLayouts = false;
   /// Whether a node may throw NeedsRuntime merely to avoid a plan for each value of a symbol.
   bool mayDefer = true;
+  /// Whether anything in the model writes to a tensor.
+  bool hasWrites = true;
   /// Whether large forks have another thread to run on.
   bool hasThreads = false;
   /// The ops that the embedder runs.

@@ -32,6 +32,7 @@ public:
   Interpreter(const Region &region, Assumptions &assumptions, const SpecializeOptions &options)
       : region(region), options(options), builder(graph->block().returnNode(), assumptions) {
     builder.mayDefer = options.mayDefer;
+    builder.guardsSharing = options.hasWrites;
   }
 
   Specialization run(std::span<const Pattern> arguments) {

@@ -1,0 +1,94 @@
+#include "Strides.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace fusejit {
+
+std::vector<size_t> rowMajor(size_t rank) {
+  std::vector<size_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order) {
+  Indices strides(sizes.size());
+  Index stride = 1;
+  for (size_t i = order.size(); i-- > 0;)
+    strides[order[i]] = std::exchange(stride, stride * sizes[order[i]]);
+  return strides;
+}
+
+std::optional<Indices> reshapedStrides(Assumptions &assumptions, const Indices &sizes,
+                                       const Indices &strides, const Indices &wanted) {
+  // Runs of dimensions that are evenly spaced in memory, innermost first.
+  struct Run {
+    Index count, stride;
+  };
+  std::vector<Run> runs;
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    Index next = runs.empty() ? 0 : runs.back().count * runs.back().stride;
+    if ((runs.empty() || strides[dim] != next) && assumptions.equal(sizes[dim], 1))
+      continue;
+    if (!runs.empty() && assumptions.equal(strides[dim], next))
+      runs.back().count = runs.back().count * sizes[dim];
+    else
+      runs.push_back({sizes[dim], strides[dim]});
+  }
+  // No wanted dimension may straddle two runs.
+  Indices result(wanted.size(), 1);
+  auto run = runs.begin();
+  Index covered = 1;
+  for (size_t dim = wanted.size(); dim > 0 && run != runs.end(); --dim) {
+    result[dim - 1] = run->stride * covered;
+    covered = covered * wanted[dim - 1];
+    if (assumptions.equal(covered, run->count)) {
+      covered = 1;
+      ++run;
+    }
+  }
+  return run == runs.end() ? std::optional(result) : std::nullopt;
+}
+
+std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &sizes,
+                                   std::span<const TensorObject> operands) {
+  std::vector<size_t> order = rowMajor(sizes.size());
+  if (std::ranges::all_of(operands, [](const TensorObject &x) {
+        return isContiguous(x.sizes(), x.layout().strides);
+      }))
+    return order;
+  auto strideOf = [&](const TensorObject &x, size_t dim) -> Index {
+    size_t missing = sizes.size() - x.sizes().size();
+    return dim < missing || assumptions.equal(x.sizes()[dim - missing], 1)
+               ? 0
+               : x.layout().strides[dim - missing];
+  };
+  auto compare = [&](size_t inner, size_t outer) {
+    for (const TensorObject &operand : operands) {
+      Index a = strideOf(operand, inner);
+      Index b = strideOf(operand, outer);
+      if (assumptions.equal(a, 0) || assumptions.equal(b, 0))
+        continue;
+      if (assumptions.less(a, b))
+        return -1;
+      if (assumptions.less(b, a) || assumptions.less(sizes[outer], sizes[inner]))
+        return 1;
+    }
+    return 0;
+  };
+  // An insertion sort from the innermost outwards, which steps over pairs that nothing decides.
+  std::ranges::reverse(order);
+  for (size_t next = 1; next < order.size(); ++next)
+    for (size_t moving = next, other = next; other-- > 0;) {
+      int verdict = compare(order[other], order[moving]);
+      if (verdict < 0)
+        break;
+      if (verdict > 0)
+        std::swap(order[other], order[std::exchange(moving, other)]);
+    }
+  std::ranges::reverse(order);
+  return order;
+}
+
+} // namespace fusejit
