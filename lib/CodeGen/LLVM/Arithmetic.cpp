@@ -12,21 +12,26 @@
 
 // SLEEF's header hides the functions of any instruction set that this file is not compiled for.
 // Only their addresses matter here.
+// clang-format off
 #ifdef __x86_64__
-#define FUSEJIT_SLEEF_WIDTHS(X, name, accuracy)                                                    \
-  X(name##f16_##accuracy##avx512f)                                                                 \
-  X(name##d8_##accuracy##avx512f) X(name##f8_##accuracy##avx2) X(name##d4_##accuracy##avx2)
+#define FUSEJIT_SLEEF_WIDTHS(X, name, accuracy) \
+  X(name##f16_##accuracy##avx512f) X(name##d8_##accuracy##avx512f) \
+  X(name##f8_##accuracy##avx2) X(name##d4_##accuracy##avx2)
 #else
-#define FUSEJIT_SLEEF_WIDTHS(X, name, accuracy)                                                    \
+#define FUSEJIT_SLEEF_WIDTHS(X, name, accuracy) \
   X(name##f4_##accuracy##advsimd) X(name##d2_##accuracy##advsimd)
 #endif
-#define FUSEJIT_SLEEF(X)                                                                           \
-  FUSEJIT_SLEEF_WIDTHS(X, Sleef_exp, u10)                                                          \
-  FUSEJIT_SLEEF_WIDTHS(X, Sleef_expm1, u10)                                                        \
-  FUSEJIT_SLEEF_WIDTHS(X, Sleef_log, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_tanh, u10)                 \
-      FUSEJIT_SLEEF_WIDTHS(X, Sleef_erf, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_sin, u10)              \
-          FUSEJIT_SLEEF_WIDTHS(X, Sleef_cos, u10) FUSEJIT_SLEEF_WIDTHS(X, Sleef_pow, u10)          \
-              FUSEJIT_SLEEF_WIDTHS(X, Sleef_fmod, )
+#define FUSEJIT_SLEEF(X) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_exp, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_expm1, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_log, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_tanh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_erf, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_sin, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_cos, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_pow, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_fmod, )
+// clang-format on
 #define FUSEJIT_DECLARE(name) extern "C" void name();
 FUSEJIT_SLEEF(FUSEJIT_DECLARE)
 
