@@ -2,6 +2,7 @@
 
 #include "fusejit/IR/Evaluator.h"
 #include "fusejit/IR/Nesting.h"
+#include "fusejit/Support/Containers.h"
 
 #include <algorithm>
 #include <cstring>
@@ -110,10 +111,7 @@ Datum containerDatum(Type::Kind kind, std::vector<Datum> items) {
     return List{std::move(items)};
   if (kind == Kind::Tuple)
     return Tuple{std::move(items)};
-  Dict dict;
-  for (size_t i = 0; i < items.size(); ++i)
-    (i % 2 == 0 ? dict.keys : dict.values).push_back(std::move(items[i]));
-  return dict;
+  return dictOfPairs(std::move(items));
 }
 
 Abstract liveConstant(const Datum &datum) {

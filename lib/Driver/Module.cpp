@@ -4,6 +4,7 @@
 #include "Model.h"
 
 #include "fusejit/Driver/Pipeline.h"
+#include "fusejit/Support/Containers.h"
 
 #include <fmt/ranges.h>
 
@@ -30,24 +31,6 @@ void checkOutputs(std::span<const Tensor> outputs, size_t count, Expected expect
     if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps))
       fail("output {} overlaps an input or another output", i);
   }
-}
-
-void collectTensors(const Datum &datum, std::vector<Tensor> &tensors) {
-  if (const auto *tensor = datum.getIf<Tensor>())
-    return tensors.push_back(*tensor);
-  const std::vector<Datum> *items = datum.is<List>()    ? &datum.get<List>().items
-                                    : datum.is<Tuple>() ? &datum.get<Tuple>().items
-                                    : datum.is<Dict>()  ? &datum.get<Dict>().values
-                                                        : nullptr;
-  if (items)
-    for (const Datum &item : *items)
-      collectTensors(item, tensors);
-}
-
-std::vector<Tensor> tensorsOf(const Datum &datum) {
-  std::vector<Tensor> tensors;
-  collectTensors(datum, tensors);
-  return tensors;
 }
 
 } // namespace

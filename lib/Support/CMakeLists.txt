@@ -4,6 +4,7 @@ fusejit_component(Support
   LINKS nlohmann_json::nlohmann_json
   SOURCES
     BinaryFile.cpp
+    Containers.cpp
     Datum.cpp
     DType.cpp
     Npy.cpp

@@ -7,6 +7,7 @@
 //   prim::SetAttr[name="last"](%fc, %y)
 
 #include "ObjectTracker.h"
+#include "fusejit/Support/Containers.h"
 #include "fusejit/Transforms/AliasAnalysis.h"
 #include "fusejit/Transforms/FieldData.h"
 #include "fusejit/Transforms/Flatten.h"
@@ -73,15 +74,8 @@ void foldBranches(const Block &block) {
 }
 
 void collectStorages(const Datum &datum, Storages &storages) {
-  if (const auto *tensor = datum.getIf<Tensor>())
-    storages.insert(tensor->owner);
-  const std::vector<Datum> *items = datum.is<List>()    ? &datum.get<List>().items
-                                    : datum.is<Tuple>() ? &datum.get<Tuple>().items
-                                    : datum.is<Dict>()  ? &datum.get<Dict>().values
-                                                        : nullptr;
-  if (items)
-    for (const Datum &item : *items)
-      collectStorages(item, storages);
+  for (const Tensor &tensor : tensorsOf(datum))
+    storages.insert(tensor.owner);
 }
 
 /// Whether the use only reaches a field of the object.

@@ -1,6 +1,7 @@
 #include "DataLoader.h"
 
 #include "fusejit/IR/Nesting.h"
+#include "fusejit/Support/Containers.h"
 
 #include <algorithm>
 
@@ -54,13 +55,6 @@ bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
 Type tensorTypeOf(const PickleValue &tensor) {
   Dims sizes = dimsOf(tensor.item(2, Kind::Tuple));
   return Type::tensor(dtypeOf(tensor.item(0, Kind::Storage)), {sizes.begin(), sizes.end()});
-}
-
-Dict dictOfPairs(std::vector<Datum> items) {
-  Dict dict;
-  for (size_t index = 0; index < items.size(); ++index)
-    (index % 2 == 0 ? dict.keys : dict.values).push_back(std::move(items[index]));
-  return dict;
 }
 
 void DataLoader::spend(size_t bytes) {

@@ -9,9 +9,6 @@ namespace fusejit::torchscript {
 /// The dtype and sizes of a pickled tensor, without its storage.
 Type tensorTypeOf(const PickleValue &tensor);
 
-/// A dict from its keys and values in turn.
-Dict dictOfPairs(std::vector<Datum> items);
-
 /// Turns the values of one pickle into data, and reads each storage that they use once.
 class DataLoader {
 public:

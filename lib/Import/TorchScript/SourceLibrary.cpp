@@ -3,6 +3,7 @@
 #include "DataLoader.h"
 #include "Upgraders.h"
 #include "fusejit/IR/Scanner.h"
+#include "fusejit/Support/Containers.h"
 
 #include <algorithm>
 
