@@ -2,6 +2,7 @@
 
 #include "fusejit/IR/Graph.h"
 
+#include <limits>
 #include <optional>
 #include <set>
 
@@ -9,7 +10,13 @@
 
 namespace fusejit {
 
-/// One of a function's inputs.
+/// A size that the file declares to vary. In declared types, symbol n stands for dimension n.
+struct Dimension {
+  std::string name;
+  int64_t min = 0, max = std::numeric_limits<int64_t>::max();
+};
+
+/// One of a function's inputs or results.
 struct Argument {
   std::string name;
   /// As declared.
@@ -25,6 +32,9 @@ struct Function {
   std::vector<Argument> arguments;
   /// Whether the first input is the object that it is called on.
   bool takesSelf = false;
+  /// Where the file names or types them. Several are the items of the tuple that it returns.
+  std::vector<Argument> results;
+  std::vector<Dimension> dimensions;
 
   /// The arguments that a caller passes: all but self.
   std::span<const Argument> parameters() const {
