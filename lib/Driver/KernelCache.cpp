@@ -1,5 +1,7 @@
 #include "fusejit/Driver/KernelCache.h"
 
+#include "NativeCalls.h"
+
 #include "fusejit/CodeGen/Schedule/Schedule.h"
 #include "fusejit/IR/Text.h"
 
@@ -31,6 +33,21 @@ KernelCache::compile(std::span<const Graph *const> groups, const Assumptions &as
     }
   });
   return result;
+}
+
+NativeStep KernelCache::stepFor(const Node &native) const {
+  return [body = nativeBodyOf(native)](InputRange inputs, OutputRange outputs, Threads &threads) {
+    auto borrow = [](const auto &views) {
+      std::vector<Tensor> tensors;
+      tensors.reserve(views.size());
+      for (const TensorView &view : views)
+        tensors.push_back({view});
+      return tensors;
+    };
+    NativeCall call = nativeCallOn(threads);
+    call.results = borrow(outputs);
+    body(call, borrow(inputs));
+  };
 }
 
 } // namespace fusejit

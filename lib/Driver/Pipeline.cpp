@@ -45,6 +45,9 @@ void optimize(Graph &graph, const PassContext &context, bool verifyEach, std::st
     withPlace("after specialize", [&] { verify(graph); });
   for (const NamedPass &pass : passes) {
     pass.run(graph, context);
+    for (const Node *node : graph.nodes())
+      if (node->is(kinds::recurrence))
+        pass.run(node->subgraph(), context);
     if (verifyEach)
       withPlace(fmt::format("after {}", pass.name), [&] { verify(graph); });
   }
@@ -67,6 +70,9 @@ std::string printKernels(const Graph &graph, const PassContext &context, std::st
   std::unordered_map<std::string, int> firstWith;
   int number = 0;
   for (const Node *node : graph.nodes()) {
+    if (node->is(kinds::recurrence))
+      text += fmt::format("; a step of {0}\n{1}; end of {0}\n", node->kind(),
+                          printKernels(node->subgraph(), context, format));
     if (!node->is(kinds::fusionGroup))
       continue;
     auto [first, isNew] = firstWith.emplace(print(node->subgraph(), {.anonymous = true}), number);

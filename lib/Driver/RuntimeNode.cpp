@@ -3,6 +3,7 @@
 #include "IndexedWrites.h"
 #include "ListOps.h"
 #include "LiveValues.h"
+#include "NativeCalls.h"
 #include "Regions.h"
 
 #include "fusejit/Ops/Nodes.h"
@@ -129,6 +130,12 @@ Abstract RuntimeNode::apply(Task &task, Arguments &arguments) const {
     call = OpRegistry::builtin().resolve(node.kind(), arguments, keywords);
     if (!call->schema().touchesTensors)
       return call->run(task.bench.builder());
+    if (call->isNative()) {
+      std::vector<Datum> given(call->arguments.size());
+      std::ranges::transform(call->arguments, given.begin(), toDatum);
+      NativeCall native = nativeCallOn(task.call.workspace.threads);
+      return call->runNative(native, given);
+    }
     if (reason == Reason::ReadsElements)
       return readElements(arguments);
     if (auto written = applyIndexedWrite(*call))

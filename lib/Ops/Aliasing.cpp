@@ -40,8 +40,7 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
     return result;
   const auto *self = std::get_if<TensorObject>(arguments.data());
   if (schema.returns == Schema::Returns::View && self) {
-    // Alone among the views, it gives its argument itself when there is nothing to do.
-    if (schema.name == "aten::flatten" && result.get<TensorObject>().sizes() == self->sizes())
+    if (schema.viewMayBeSelf && result.get<TensorObject>().sizes() == self->sizes())
       return *self;
     for (const Abstract &item :
          result.isSequence() ? std::span(result.items()) : std::span<const Abstract>(&result, 1))

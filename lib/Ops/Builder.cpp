@@ -95,13 +95,18 @@ Expr Builder::create(const std::string &kind, std::span<const Expr> operands, DT
     fail("a tensor would have {} dimensions; the limit is {}", sizes.size(), maxRank);
   if (isEmpty(sizes) && std::ranges::all_of(sizes, &Index::isConstant))
     return constant(Tensor::empty(dtype, evaluate(sizes, {})));
+  Node *node = createNode(kind, operands);
+  for (auto &[name, attribute] : attributes)
+    node->set(std::move(name), std::move(attribute));
+  return {this, node->addOutput(Type::tensor(dtype, std::move(sizes)))};
+}
+
+Node *Builder::createNode(const std::string &kind, std::span<const Expr> operands) {
   Node *node = position->graph().create(kind)->insertBefore(position);
   for (const Expr &operand : operands)
     node->addInput(operand.value);
-  for (auto &[name, attribute] : attributes)
-    node->set(std::move(name), std::move(attribute));
   node->place = place;
-  return {this, node->addOutput(Type::tensor(dtype, std::move(sizes)))};
+  return node;
 }
 
 std::optional<std::vector<ViewStep>> Builder::viewsBetween(const Value *from,

@@ -6,6 +6,7 @@ fusejit_component(Ops
     Aliasing.cpp
     Arithmetic.cpp
     Builder.cpp
+    Builtin.cpp
     ContainerOps.cpp
     CreationOps.cpp
     DictOps.cpp
@@ -15,6 +16,7 @@ fusejit_component(Ops
     MathOps.cpp
     MatmulOps.cpp
     MetadataOps.cpp
+    Native.cpp
     Nodes.cpp
     NormalizationOps.cpp
     ReductionOps.cpp
@@ -22,8 +24,8 @@ fusejit_component(Ops
     ScalarOps.cpp
     Schema.cpp
     ShapeOps.cpp
-    StringOps.cpp
     Strides.cpp
+    StringOps.cpp
     TensorObject.cpp
     TransformerOps.cpp
     Views.cpp

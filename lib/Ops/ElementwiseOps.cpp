@@ -159,8 +159,16 @@ void defineUnary(OpRegistry &ops) {
       return cast(body(operandAs(x, dtype)), dtype);
     });
   };
-  for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos})
+  for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos, Tan, Asin, Acos, Atan,
+                      Sinh, Cosh, Atanh, Erfc, Lgamma})
     defineFloat(info(op).name, unary(op));
+  for (ScalarOp op : {Asinh, Acosh})
+    defineFloat(info(op).name, [op](Expr x) {
+      // SLEEF squares the argument, which must not overflow.
+      Expr huge = op == Asinh ? abs(x) > 0x1p60 : x > 0x1p60;
+      Expr far = log(abs(x)) + std::numbers::ln2;
+      return where(huge, where(x < 0, -far, far), map(op, {x}));
+    });
   defineFloat("rsqrt", [](Expr x) { return 1 / sqrt(x); });
   defineFloat("reciprocal", [](Expr x) { return 1 / x; });
   defineFloat("sigmoid", [](Expr x) { return 1 / (1 + exp(-x)); });

@@ -5,26 +5,9 @@
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
-// Each family of ops lives in the file of its name.
+// What the families of ops share. Builtin.cpp lists them.
 
 namespace fusejit {
-
-void defineScalarOps(OpRegistry &ops);
-void defineMathOps(OpRegistry &ops);
-void defineStringOps(OpRegistry &ops);
-void defineContainerOps(OpRegistry &ops);
-void defineListOps(OpRegistry &ops);
-void defineDictOps(OpRegistry &ops);
-void defineMetadataOps(OpRegistry &ops);
-void defineElementwiseOps(OpRegistry &ops);
-void defineActivationOps(OpRegistry &ops);
-void defineShapeOps(OpRegistry &ops);
-void defineIndexingOps(OpRegistry &ops);
-void defineCreationOps(OpRegistry &ops);
-void defineReductionOps(OpRegistry &ops);
-void defineNormalizationOps(OpRegistry &ops);
-void defineMatmulOps(OpRegistry &ops);
-void defineTransformerOps(OpRegistry &ops);
 
 using MaybeExpr = std::optional<Expr>;
 using MaybeDType = std::optional<DType>;
@@ -33,6 +16,14 @@ using MaybeDType = std::optional<DType>;
 inline Abstract applyOp(Builder &builder, std::string_view kind,
                         const std::vector<Abstract> &arguments) {
   return OpRegistry::builtin().resolve(kind, arguments, {}).run(builder);
+}
+/// The same, for an op that gives one tensor.
+inline Expr applyTensorOp(std::string_view kind, Expr first, std::vector<Abstract> rest = {}) {
+  rest.insert(rest.begin(), first);
+  return applyOp(*first.builder, kind, rest).get<TensorObject>().read();
+}
+inline Abstract tupleOf(std::vector<Abstract> items) {
+  return Abstract::container(Type::Kind::Tuple, std::move(items));
 }
 /// Python's == on numbers, strings and sequences of them.
 bool areEqual(Builder &builder, const Abstract &a, const Abstract &b);

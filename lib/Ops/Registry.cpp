@@ -103,37 +103,37 @@ std::string FromAbstract<std::string>::convert(const Abstract &argument, Builder
   return argument.get<std::string>();
 }
 
-const OpRegistry &OpRegistry::builtin() {
-  static const OpRegistry registry = [] {
-    OpRegistry ops;
-    for (auto define :
-         {defineScalarOps, defineMathOps, defineStringOps, defineContainerOps, defineListOps,
-          defineMetadataOps, defineElementwiseOps, defineActivationOps, defineShapeOps,
-          defineIndexingOps, defineCreationOps, defineReductionOps, defineNormalizationOps,
-          defineMatmulOps, defineTransformerOps, defineDictOps}) {
-      ops.definingPointwise = define == defineElementwiseOps || define == defineActivationOps;
-      define(ops);
-    }
-    return ops;
-  }();
-  return registry;
+void OpRegistry::addFamily(std::string_view name, void (*define)(OpRegistry &), bool pointwise) {
+  families.push_back({name, pointwise});
+  define(*this);
 }
 
-void OpRegistry::add(std::string_view schema, Definition definition) {
-  Overload overload{Schema::parse(schema), std::move(definition), definingPointwise};
-  overloads[overload.schema.name].push_back(std::move(overload));
+OpRegistry::Overload &OpRegistry::add(std::string_view schema) {
+  Overload overload{.schema = Schema::parse(schema), .pointwise = families.back().pointwise};
+  families.back().ops.insert(overload.schema.name);
+  std::vector<Overload> &named = overloads[overload.schema.name];
+  overload.number = named.size();
+  return named.emplace_back(std::move(overload));
 }
 
 bool OpRegistry::knows(std::string_view kind) const {
   return overloads.contains(kind) || overloads.contains(functionalForm(kind).value_or(""));
 }
 
-std::vector<std::string> OpRegistry::names() const {
-  std::vector<std::string> found;
-  found.reserve(overloads.size());
-  for (const auto &entry : overloads)
-    found.push_back(entry.first);
-  return found;
+std::string OpRegistry::table() const {
+  std::string text = "| Family | Ops |\n|---|---|\n";
+  for (const Family &family : families) {
+    std::string names;
+    for (std::string_view name : family.ops)
+      names += fmt::format("{}`{}`", names.empty() ? "" : ", ",
+                           name.starts_with("aten::") ? name.substr(name.rfind(':') + 1) : name);
+    text += fmt::format("| {} | {} |\n", family.name, names);
+  }
+  return text;
+}
+
+const NativeBody &OpRegistry::nativeBody(const std::string &kind, size_t overload) const {
+  return overloads.at(kind).at(overload).native;
 }
 
 OpRegistry::Effects OpRegistry::effectsOf(std::string_view kind,
@@ -169,7 +169,7 @@ Abstract OpRegistry::Call::run(Builder &builder) const {
   const Schema &schema = overload->schema;
   requireDenseOnCpu(schema, arguments);
   size_t pins = builder.assumptions.pinCount();
-  Abstract result = overload->definition(builder, arguments);
+  Abstract result = isNative() ? planNative(builder) : overload->definition(builder, arguments);
   if (builder.mayDefer && !schema.touchesTensors && builder.assumptions.pinCount() != pins)
     throw NeedsRuntime();
   result = placeResult(schema, arguments, std::move(result), overload->pointwise);

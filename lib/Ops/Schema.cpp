@@ -118,9 +118,11 @@ Schema Schema::parse(std::string_view text) {
   auto marks = [&](std::string_view mark) {
     return text.substr(close).find(mark) != std::string_view::npos;
   };
-  schema.returns = marks("(a)")      ? Returns::View
-                   : marks("(self)") ? Returns::SelfIfUnchanged
-                                     : Returns::New;
+  schema.viewMayBeSelf = marks("(a|self)");
+  schema.returns = marks("(a)") || schema.viewMayBeSelf ? Returns::View
+                   : marks("(self)")                    ? Returns::SelfIfUnchanged
+                                                        : Returns::New;
+  schema.returnsTuple = marks("-> (");
   schema.result = roughType(text.substr(close + 5));
   schema.writesFirst = text.find("!)") != std::string_view::npos;
   schema.touchesTensors = text.find("Tensor", open) != std::string_view::npos;

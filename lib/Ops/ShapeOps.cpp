@@ -170,7 +170,7 @@ void defineReshapes(OpRegistry &ops) {
   ops.define("aten::reshape(Tensor(a) self, int[] shape) -> Tensor(a)", reshapeTo);
   ops.define("aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
   ops.define("aten::reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
-  ops.define("aten::flatten(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)",
+  ops.define("aten::flatten(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a|self)",
              [](Expr self, int64_t start, int64_t end) {
                size_t first = wrapDim(start, self.rank());
                size_t last = wrapDim(end, self.rank());

@@ -28,6 +28,12 @@ void Frame::bind(const Plan &plan, std::span<const int64_t> values) {
   launches.clear();
   scratchBytes = alignment;
   for (const PlanStep &step : plan.steps) {
+    if (step.recurrence) {
+      std::unique_ptr<Frame> &body = bodies[launches.size()];
+      if (!body)
+        body = std::make_unique<Frame>(threads);
+      body->bind(*step.recurrence->body, values);
+    }
     Launch &shape = launches.emplace_back(Launch{0, 1});
     auto written = std::span(step.slots).subspan(step.inputCount);
     if (std::ranges::all_of(written, [&](uint32_t slot) { return views[slot].numel() == 0; }))
@@ -130,6 +136,8 @@ void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs,
       options.check();
     if (step.kernel)
       launch(i);
+    else if (step.recurrence)
+      recur(i, options);
     else
       step.native({views.data(), slots.first(step.inputCount)},
                   {views.data(), slots.subspan(step.inputCount)}, threads);
@@ -166,6 +174,30 @@ void Frame::launchWave(size_t first) {
         break;
   });
   raiseFirstFailure(tasks);
+}
+
+void Frame::recur(size_t step, const CallOptions &options) {
+  constexpr int64_t itemsPerCheck = 256;
+  const auto &slots = bound->steps[step].slots;
+  const auto &[plan, sequences, reverse] = *bound->steps[step].recurrence;
+  size_t inputs = bound->steps[step].inputCount;
+  Frame &body = *bodies.at(step);
+  body.tryRebind(symbols);
+  bodyBuffers.clear();
+  for (uint32_t slot : slots)
+    bodyBuffers.push_back(views[slot].data);
+  int64_t length = views[slots[0]].sizes[0];
+  for (int64_t trip = 0; trip < length; ++trip) {
+    if (trip % itemsPerCheck == itemsPerCheck - 1)
+      options.check();
+    for (size_t i = 0; i < slots.size(); ++i)
+      if (const TensorView &whole = views[slots[i]]; i < sequences || i >= inputs)
+        bodyBuffers[i] = whole.as<char>() + (reverse ? length - 1 - trip : trip) *
+                                                whole.strides[0] * byteSize(whole.dtype);
+    std::span outputs = std::span(bodyBuffers).subspan(inputs);
+    body.run(std::span(bodyBuffers).first(inputs), outputs, options);
+    std::ranges::copy(outputs, &bodyBuffers[sequences]);
+  }
 }
 
 void Frame::raiseFirstFailure(int tasks) {

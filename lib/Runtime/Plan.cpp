@@ -41,9 +41,13 @@ std::vector<int> findLayoutSymbols(const Plan &plan) {
   for (const Slot &slot : plan.slots)
     for (const Indices &indices : {slot.sizes, slot.strides, {slot.offset}})
       add(indices);
-  for (const PlanStep &step : plan.steps)
+  for (const PlanStep &step : plan.steps) {
     if (step.kernel)
       add({step.kernel->items, step.kernel->scratchBytes, step.kernel->work});
+    if (step.recurrence)
+      found.insert(step.recurrence->body->layoutSymbols.begin(),
+                   step.recurrence->body->layoutSymbols.end());
+  }
   return {found.begin(), found.end()};
 }
 
@@ -72,8 +76,11 @@ public:
         defineView(*node);
       else if (node->is(kinds::fusionGroup))
         addStep(*node, {.kernel = *kernel++, .sites = sitesOf(node->subgraph())});
+      else if (node->is(kinds::recurrence))
+        addStep(*node, {.recurrence = planRecurrence(*node, compiler)});
       else
-        addStep(*node, {.native = nativeStepFor(*node)});
+        addStep(*node, {.native = node->is(kinds::native) ? compiler.stepFor(*node)
+                                                          : nativeStepFor(*node)});
     }
     for (const Value *output : graph.outputs())
       plan.outputs.push_back(numbers.at(output));
@@ -106,6 +113,15 @@ private:
     require(layout.has_value(), "a view outside a group is strided");
     define(view.output(), {base.home, base.which, base.dtype, view.output()->sizes(),
                            layout->strides, base.offset + layout->offset});
+  }
+
+  Recurrence planRecurrence(const Node &node, Compiler &compiler) const {
+    for (const Value *input : node.inputs())
+      require(isContiguous(input->sizes(), slotOf(input).strides),
+              "a recurrence takes contiguous tensors");
+    return {std::make_shared<const Plan>(
+                Planner(node.subgraph(), assumptions, store, threads).run(compiler)),
+            static_cast<size_t>(node.integer("sequences")), node.integer("reverse") != 0};
   }
 
   bool canFold(const Node &node) const {

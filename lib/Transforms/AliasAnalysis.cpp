@@ -33,7 +33,7 @@ Kind coarse(const Type &type) {
 
 bool isWritingHostOp(const Node &node) {
   return !node.kind().starts_with("aten::") && !node.kind().starts_with("prim::") &&
-         !node.has("only_reads");
+         !node.has("only_reads") && !OpRegistry::builtin().knows(node.kind());
 }
 
 } // namespace

@@ -14,7 +14,8 @@ void materializeOutputs(Graph &graph, const PassContext &) {
     if (isPrimitive(computed, Primitive::View) && isReshape(*computed->node()))
       computed = computed->node()->input(0);
     const Node &node = *computed->node();
-    if (!primitiveOf(node) || isVirtual(node) || statics.contains(computed) ||
+    bool isStep = primitiveOf(node) || node.is(kinds::native) || node.is(kinds::recurrence);
+    if (!isStep || isVirtual(node) || statics.contains(computed) ||
         !claimed.insert(computed).second)
       end->setInput(i, insertCopy(end->input(i), end));
   }

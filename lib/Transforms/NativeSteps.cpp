@@ -29,6 +29,20 @@ bool isAddressable(const Value *piece) {
          stridedLayoutOf(node, node.input(0)->strides());
 }
 
+bool liesContiguously(const Value *tensor) {
+  const Node &node = *tensor->node();
+  return isAddressable(tensor) &&
+         isContiguous(tensor->sizes(),
+                      isVirtual(node) ? stridedLayoutOf(node, node.input(0)->strides())->strides
+                                      : tensor->strides());
+}
+
+void copyInputsUnless(Node &node, bool (*usable)(const Value *)) {
+  for (size_t i = 0; i < node.inputs().size(); ++i)
+    if (!usable(node.input(i)))
+      node.setInput(i, insertCopy(node.input(i), &node));
+}
+
 bool hasNothingToFuseWith(const Node &concat) {
   size_t dim = concat.integer("dim");
   auto isGiven = [&](Value *piece) {
@@ -48,6 +62,8 @@ bool hasNothingToFuseWith(const Node &concat) {
 
 void selectNativeSteps(Graph &graph, const PassContext &) {
   for (Node *node : graph.nodes()) {
+    if (node->is(kinds::native) || node->is(kinds::recurrence))
+      copyInputsUnless(*node, node->is(kinds::native) ? isAddressable : liesContiguously);
     if (primitiveOf(*node) != Primitive::Concat ||
         (node->inputs().size() <= mostFusedPieces && !hasNothingToFuseWith(*node)))
       continue;

@@ -24,6 +24,7 @@ struct Request {
   std::string emit;
   int64_t hint = 48;
   bool split = false;
+  bool listOps = false;
 };
 
 /// Tensors have their declared types, and each int is a symbol.
@@ -92,6 +93,10 @@ std::string transform(const Request &request, std::string_view text) {
 
 /// With --split, an error is printed in its graph's place, so that one test can hold several.
 void run(const Request &request) {
+  if (request.listOps) {
+    std::cout << OpRegistry::builtin().table();
+    return;
+  }
   std::ifstream file(request.input);
   std::string text(std::istreambuf_iterator<char>(request.input == "-" ? std::cin : file), {});
   if (!request.split) {
@@ -137,6 +142,7 @@ int main(int argc, char **argv) {
       ->capture_default_str();
   app.add_flag("--split", request.split,
                "Treat the parts between '# -----' lines as separate graphs");
+  app.add_flag("--list-ops", request.listOps, "Print the table of supported ops");
   CLI11_PARSE(app, argc, argv);
 
   // The library links only the host's back end. Tests show the code for every target.

@@ -3,36 +3,17 @@
 #include "OpsFixture.h"
 
 #include <fstream>
-#include <set>
-#include <sstream>
 
 namespace fusejit {
 namespace {
 
 using RegistryTest = OpsFixture;
 
-/// The names in the table of supported ops, where a bare one is an aten:: op.
-std::set<std::string> documentedNames() {
-  std::ifstream page(FUSEJIT_OPS_PAGE);
-  std::set<std::string> names;
-  bool inSection = false;
-  for (std::string line; std::getline(page, line);) {
-    if (line.starts_with("## "))
-      inSection = line == "## Supported ops";
-    if (!inSection || !line.starts_with('|'))
-      continue;
-    std::istringstream cells(line);
-    for (std::string gap, name; std::getline(cells, gap, '`') && std::getline(cells, name, '`');)
-      names.insert(name.find("::") == std::string::npos ? "aten::" + name : name);
-  }
-  return names;
-}
-
 TEST_F(RegistryTest, TheDocsListExactlyTheDefinedOps) {
-  std::vector<std::string> disagreements;
-  std::ranges::set_symmetric_difference(documentedNames(), OpRegistry::builtin().names(),
-                                        std::back_inserter(disagreements));
-  EXPECT_THAT(disagreements, testing::IsEmpty());
+  std::ifstream page(FUSEJIT_OPS_PAGE);
+  std::string text(std::istreambuf_iterator<char>(page), {});
+  EXPECT_NE(text.find("\n\n" + OpRegistry::builtin().table() + "\n"), std::string::npos)
+      << "the table in docs/ops.md is stale; run ./dev docs";
 }
 
 TEST_F(RegistryTest, AnInPlaceFormChangesItsFirstArgument) {

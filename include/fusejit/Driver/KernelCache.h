@@ -16,6 +16,7 @@ public:
   std::vector<std::shared_ptr<const CompiledKernel>> compile(std::span<const Graph *const> groups,
                                                              const Assumptions &assumptions,
                                                              Threads &threads) override;
+  NativeStep stepFor(const Node &native) const override;
   int64_t compiledCount() const { return compiled; }
 
 private:

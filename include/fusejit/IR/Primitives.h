@@ -36,6 +36,12 @@ inline constexpr const char *fusionGroup = "prim::FusionGroup";
 /// A native fj::concat of tensors, and one of tensors that each gain the dimension.
 inline constexpr const char *varConcat = "prim::VarConcat";
 inline constexpr const char *varStack = "prim::VarStack";
+/// A pure step that runs the body of a native op, on tensors of any strides.
+inline constexpr const char *native = "prim::Native";
+/// Runs its Subgraph for each item along dimension 0 of its first `sequences` inputs, from the last
+/// if `reverse`. The other inputs are the first states and then what no step changes. The subgraph
+/// gives the next states, and each output holds one state's value after every item.
+inline constexpr const char *recurrence = "prim::Recurrence";
 } // namespace kinds
 
 std::optional<Primitive> primitiveOf(const Node &node);

@@ -45,6 +45,9 @@ public:
   Expr create(const std::string &kind, std::span<const Expr> operands, DType dtype, Indices sizes,
               std::vector<std::pair<std::string, Attribute>> attributes = {});
 
+  /// Adds a node that is no primitive, as yet without outputs.
+  Node *createNode(const std::string &kind, std::span<const Expr> operands);
+
   /// The views, first to last, by which `to` was made from `from`, if it was.
   std::optional<std::vector<ViewStep>> viewsBetween(const Value *from, const Value *to) const;
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "fusejit/Ops/Native.h"
 #include "fusejit/Ops/Schema.h"
 
 #include <functional>
+#include <set>
 #include <utility>
 
 namespace fusejit {
@@ -48,13 +50,38 @@ FUSEJIT_CONVERSION(DType)
 FUSEJIT_CONVERSION(std::string)
 #undef FUSEJIT_CONVERSION
 
+/// What a native op becomes in a plan: primitives after all, a step with results of these types, or
+/// by default nothing, because elements decide its sizes. It then runs between plans.
+struct Planned {
+  Planned() = default;
+  Planned(Abstract built) : built(std::move(built)) {}
+  Planned(Expr built) : built(built) {}
+  Planned(Type result) : results{std::move(result)} {}
+  Planned(std::vector<Type> results) : results(std::move(results)) {}
+
+  std::optional<Abstract> built;
+  std::vector<Type> results;
+};
+
 /// Every op that fusejit knows.
 class OpRegistry {
-  using Definition = std::function<Abstract(Builder &, std::span<const Abstract>)>;
+  template <typename Result>
+  using Adapted = std::function<Result(Builder &, std::span<const Abstract>)>;
+  using Definition = Adapted<Abstract>;
   struct Overload {
     Schema schema;
     Definition definition;
     bool pointwise;
+    /// A native op has these in place of a definition.
+    Adapted<Planned> plan;
+    NativeBody native;
+    /// Its position among those of its name.
+    size_t number;
+  };
+  struct Family {
+    std::string_view name;
+    bool pointwise;
+    std::set<std::string> ops;
   };
 
 public:
@@ -66,6 +93,12 @@ public:
 
     const Schema &schema() const { return overload->schema; }
     Abstract run(Builder &builder) const;
+    bool isNative() const { return overload->native != nullptr; }
+    /// Runs a native op between plans. `given` holds the values of the arguments.
+    Abstract runNative(NativeCall &call, std::span<const Datum> given) const;
+
+  private:
+    Abstract planNative(Builder &builder) const;
   };
 
   /// What a call may do, for analyses that know types only roughly: as Tensor, List for any
@@ -85,19 +118,35 @@ public:
   /// The in-place form, such as aten::add_, follows from the definition.
   template <typename Body>
   void define(std::string_view schema, Body body) {
-    add(schema, adapt(std::function(std::move(body))));
+    add(schema).definition = adapt<Abstract>(std::function(std::move(body)));
+  }
+  /// `plan` is like the body of define(), but gives a Planned. `body` takes a `NativeCall &` and
+  /// then the schema's arguments. It checks them itself, since `plan` may not have seen them.
+  template <typename Plan, typename Body>
+  void defineNative(std::string_view schema, Plan plan, Body body) {
+    Overload &overload = add(schema);
+    overload.plan = adapt<Planned>(std::function(std::move(plan)));
+    overload.native = adaptNative(std::function(std::move(body)));
+  }
+  /// A native op whose sizes depend on elements.
+  template <typename Body>
+  void defineNative(std::string_view schema, Body body) {
+    defineNative(schema, [] { return Planned(); }, std::move(body));
   }
 
   bool knows(std::string_view kind) const;
-  /// The names of all ops, sorted.
-  std::vector<std::string> names() const;
+  /// Every op by its family, as a Markdown table.
+  std::string table() const;
+  const NativeBody &nativeBody(const std::string &kind, size_t overload) const;
   Effects effectsOf(std::string_view kind, std::span<const Type::Kind> positional) const;
   /// An Error if no overload takes these arguments. `keywords` names the trailing ones.
   Call resolve(std::string_view kind, std::span<const Abstract> arguments,
                std::span<const std::string> keywords) const;
 
 private:
-  void add(std::string_view schema, Definition definition);
+  /// A `pointwise` op lays its result out like its operands.
+  void addFamily(std::string_view name, void (*define)(OpRegistry &), bool pointwise = false);
+  Overload &add(std::string_view schema);
 
   static Abstract toAbstract(Abstract result) { return result; }
   template <typename T>
@@ -113,19 +162,22 @@ private:
       return FromAbstract<std::remove_cvref_t<Parameter>>::convert(*next++, builder);
   }
 
-  template <typename Result, typename... Parameters>
-  static Definition adapt(const std::function<Result(Parameters...)> &body) {
+  template <typename Wanted, typename Result, typename... Parameters>
+  static Adapted<Wanted> adapt(const std::function<Result(Parameters...)> &body) {
     return [body]([[maybe_unused]] Builder &builder, std::span<const Abstract> arguments) {
       [[maybe_unused]] const Abstract *next = arguments.data();
       // Braces fix the order in which the arguments are taken.
       std::tuple<decltype(take<Parameters>(builder, next))...> converted{
           take<Parameters>(builder, next)...};
-      return toAbstract(std::apply(body, std::move(converted)));
+      if constexpr (std::is_same_v<Wanted, Abstract>)
+        return toAbstract(std::apply(body, std::move(converted)));
+      else
+        return Wanted(std::apply(body, std::move(converted)));
     };
   }
 
   std::map<std::string, std::vector<Overload>, std::less<>> overloads;
-  bool definingPointwise = false;
+  std::vector<Family> families;
 };
 
 } // namespace fusejit

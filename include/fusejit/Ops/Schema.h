@@ -34,6 +34,9 @@ struct Schema {
     SelfIfUnchanged,
   };
   Returns returns = Returns::New;
+  /// Whether a view of unchanged sizes is the first argument itself, as `Tensor(a|self)` marks.
+  bool viewMayBeSelf = false;
+  bool returnsTuple = false;
   /// Whether it takes or gives tensors as such, and not only as a container's items.
   bool touchesTensors = false;
   /// Whether `(a!)` marks an argument as written. For a built-in op, that is the first.

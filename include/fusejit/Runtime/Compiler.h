@@ -2,7 +2,7 @@
 
 #include "fusejit/IR/Assumptions.h"
 #include "fusejit/IR/Graph.h"
-#include "fusejit/Runtime/Threads.h"
+#include "fusejit/Runtime/NativeSteps.h"
 #include "fusejit/Support/KernelFunction.h"
 
 namespace fusejit {
@@ -24,6 +24,8 @@ public:
   virtual std::vector<std::shared_ptr<const CompiledKernel>>
   compile(std::span<const Graph *const> groups, const Assumptions &assumptions,
           Threads &threads) = 0;
+  /// What runs a prim::Native node.
+  virtual NativeStep stepFor(const Node &native) const = 0;
 };
 
 } // namespace fusejit

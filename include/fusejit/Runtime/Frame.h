@@ -51,6 +51,7 @@ private:
   int32_t call(size_t step, int64_t begin, int64_t end, int task);
   void launch(size_t step);
   void launchWave(size_t first);
+  void recur(size_t step, const CallOptions &options);
   void raiseFirstFailure(int tasks);
 
   Threads &threads;
@@ -59,6 +60,9 @@ private:
   std::vector<TensorView> views;
   std::vector<External> externals;
   std::vector<Launch> launches;
+  /// By their steps, the frames in which recurrences run.
+  std::map<size_t, std::unique_ptr<Frame>> bodies;
+  std::vector<void *> bodyBuffers;
   std::vector<int64_t> blockOffsets;
   /// Each kernel's inputs and outputs, one step after another.
   std::vector<void *> buffers;

@@ -20,10 +20,20 @@ struct Slot {
   Index offset = 0;
 };
 
+struct Plan;
+
+/// A prim::Recurrence, all of whose tensors are contiguous.
+struct Recurrence {
+  std::shared_ptr<const Plan> body;
+  size_t sequences;
+  bool reverse;
+};
+
 struct PlanStep {
-  /// It has either a kernel or a native step.
+  /// It has a kernel, a native step or a recurrence.
   std::shared_ptr<const CompiledKernel> kernel;
   NativeStep native;
+  std::optional<Recurrence> recurrence;
   /// Its inputs and then its outputs.
   std::vector<uint32_t> slots;
   size_t inputCount;

@@ -29,6 +29,18 @@
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_erf, u10) \
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_sin, u10) \
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_cos, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_tan, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_asin, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_acos, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_atan, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_sinh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_cosh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_asinh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_acosh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_atanh, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_erfc, u15) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_lgamma, u10) \
+  FUSEJIT_SLEEF_WIDTHS(X, Sleef_atan2, u10) \
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_pow, u10) \
   FUSEJIT_SLEEF_WIDTHS(X, Sleef_fmod, )
 // clang-format on
@@ -66,10 +78,10 @@ Value *byNativeVectors(Builder &builder, unsigned width, Operands operands,
 
 Value *callSleef(Builder &builder, const Target &target, std::string_view function, DType dtype,
                  Operands operands) {
-  std::string name =
-      fmt::format("Sleef_{}{}{}_{}{}", function, dtype == DType::Float32 ? 'f' : 'd',
-                  target.lanes(dtype), function == "fmod" ? "" : "u10",
-                  std::array{"avx512f", "avx2", "advsimd"}[static_cast<size_t>(target.isa)]);
+  const char *accuracy = function == "fmod" ? "" : function == "erfc" ? "u15" : "u10";
+  std::string name = fmt::format(
+      "Sleef_{}{}{}_{}{}", function, dtype == DType::Float32 ? 'f' : 'd', target.lanes(dtype),
+      accuracy, std::array{"avx512f", "avx2", "advsimd"}[static_cast<size_t>(target.isa)]);
   llvm::Type *vector = typeOf(builder, dtype, target.lanes(dtype));
   auto *type = llvm::FunctionType::get(
       vector, llvm::SmallVector<llvm::Type *>(operands.size(), vector), false);
