@@ -23,9 +23,10 @@ std::span<const NamedProgramPass> programPipeline() {
 std::span<const NamedPass> pipeline() {
   static constexpr auto passes = std::to_array<NamedPass>({
       {"simplify", simplifyAlgebra},
+      {"carry-layouts", carryLayouts},
       {"fold-constants", foldConstants},
       {"pack-weights", packWeights},
-      // Folding and packing both leave work for it.
+      // Those three leave work for it.
       {"simplify", simplifyAlgebra},
       {"cse", eliminateCommonSubexpressions},
       {"dce", eliminateDeadCode},

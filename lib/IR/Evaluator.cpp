@@ -121,9 +121,12 @@ private:
       Dims left = at;
       Dims right = at;
       left[last] = right[last - 1] = k;
-      Scalar weight = panel ? read(operands[1], {at[last] / panel, k, at[last] % panel})
-                            : readBroadcast(operands[1], right);
-      total += readBroadcast(a, left).toFloat() * weight.toFloat();
+      if (panel) {
+        right[last - 1] = at[last] / panel;
+        right[last] = k;
+        right.append(at[last] % panel);
+      }
+      total += readBroadcast(a, left).toFloat() * readBroadcast(operands[1], right).toFloat();
     }
     return Scalar::fromFloat(total, dtype);
   }

@@ -90,8 +90,11 @@ void verifyMatmul(const Node &node) {
           "operands that are not both float32 or float64");
   if (node.has("panel")) {
     Index panel = node.integer("panel");
-    require(b == Indices{ceilDiv(result.back(), panel), a.back(), panel}, "badly packed panels");
-    b = {a.back(), result.back()};
+    require(b.size() >= 3 && Indices(b.end() - 3, b.end()) ==
+                                 Indices{ceilDiv(result.back(), panel), a.back(), panel},
+            "badly packed panels");
+    b.erase(b.end() - 3);
+    b.back() = result.back();
   }
   auto sizes = broadcastSizes(leading(a), leading(b));
   require(sizes && a.back() == b[b.size() - 2], "operands that cannot be multiplied");

@@ -19,6 +19,8 @@ void defineCreationOps(OpRegistry &ops);
 void defineReductionOps(OpRegistry &ops);
 void defineNormalizationOps(OpRegistry &ops);
 void defineMatmulOps(OpRegistry &ops);
+void defineConvolutionOps(OpRegistry &ops);
+void definePoolingOps(OpRegistry &ops);
 void defineTransformerOps(OpRegistry &ops);
 
 const OpRegistry &OpRegistry::builtin() {
@@ -38,6 +40,8 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("Reduction", defineReductionOps);
     ops.addFamily("Normalization", defineNormalizationOps);
     ops.addFamily("Matmul", defineMatmulOps);
+    ops.addFamily("Convolution", defineConvolutionOps);
+    ops.addFamily("Pooling", definePoolingOps);
     ops.addFamily("Transformer", defineTransformerOps);
     ops.addFamily("Dict", defineDictOps);
     return ops;

@@ -8,6 +8,7 @@ fusejit_component(Ops
     Builder.cpp
     Builtin.cpp
     ContainerOps.cpp
+    ConvolutionOps.cpp
     CreationOps.cpp
     DictOps.cpp
     ElementwiseOps.cpp
@@ -19,6 +20,7 @@ fusejit_component(Ops
     Native.cpp
     Nodes.cpp
     NormalizationOps.cpp
+    PoolingOps.cpp
     ReductionOps.cpp
     Registry.cpp
     ScalarOps.cpp
@@ -29,4 +31,5 @@ fusejit_component(Ops
     TensorObject.cpp
     TransformerOps.cpp
     Views.cpp
+    Windows.cpp
 )

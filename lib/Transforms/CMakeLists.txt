@@ -2,6 +2,7 @@ fusejit_component(Transforms
   USES IR Ops
   SOURCES
     AliasAnalysis.cpp
+    CarryLayouts.cpp
     ChooseLayouts.cpp
     CommonSubexpressions.cpp
     DeadCode.cpp

@@ -11,19 +11,21 @@ void packWeights(Graph &graph, const PassContext &context) {
     if (primitiveOf(*node) != Primitive::Matmul || node->has("panel"))
       continue;
     Value *weights = node->input(1);
-    if (!statics.contains(weights) || weights->rank() != 2)
+    if (!statics.contains(weights) || weights->rank() == maxRank ||
+        node->output()->rank() == maxRank)
       continue;
-    Index depth = weights->sizes()[0];
-    Index columns = weights->sizes()[1];
+    Indices sizes = weights->sizes();
+    Index columns = sizes.back();
     int64_t panel = context.target.panelWidth(weights->dtype(), columns.constant());
-    Indices sizes{ceilDiv(columns, panel), depth, panel};
+    sizes.insert(sizes.end() - 2, ceilDiv(columns, panel));
+    sizes.back() = panel;
     Indices at = coordinatesOf(sizes);
+    // The last panel is padded with copies of the last column, whose products are never read.
+    at.back() = min(at.end()[-3] * panel + at.back(), columns - 1);
+    at.erase(at.end() - 3);
     Builder builder(node, context.assumptions);
     builder.place = node->place;
-    // The last panel is padded with copies of the last column, whose products are never read.
-    Expr panels =
-        view({&builder, weights}, sizes, {at[1], min(at[0] * panel + at[2], columns - 1)});
-    node->setInput(1, insertCopy(panels.value, node));
+    node->setInput(1, insertCopy(view({&builder, weights}, sizes, at).value, node));
     node->set("panel", Datum(panel));
   }
 }

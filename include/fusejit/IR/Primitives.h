@@ -26,7 +26,7 @@ enum class Primitive : uint8_t {
   /// fj::scan[op="add", dim=n](x) holds each running total, its own element included.
   Scan,
   /// fj::matmul(a, b) multiplies [..., M, K] by [..., K, N], and broadcasts the leading sizes.
-  /// With [panel=P], b is one matrix, stored as [ceil(N / P), K, P].
+  /// With [panel=P], b is stored as [..., ceil(N / P), K, P].
   Matmul,
 };
 

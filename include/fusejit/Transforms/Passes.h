@@ -16,6 +16,10 @@ struct PassContext {
 /// Composes views and applies the identities that hold for every value, NaN and -0.0 included.
 void simplifyAlgebra(Graph &graph, const PassContext &context);
 
+/// Computes each tensor in the order in which its operands lie in memory, so that a layout such as
+/// a convolution's channels-last lasts through the graph, and only its ends reorder.
+void carryLayouts(Graph &graph, const PassContext &context);
+
 /// Evaluates small primitives of constants. Large ones are left to kernels, which run once.
 void foldConstants(Graph &graph, const PassContext &context);
 

@@ -243,9 +243,16 @@ private:
                      valueOf(s.cRowStride),   valueOf(s.depth),
                      valueOf(s.accumulate),   pointerTo({s.b.buffer, s.prefetch}),
                      valueOf(s.prefetchStep)};
+    if (s.rowOffsets || s.runs != 1)
+      arguments.insert(arguments.end(), {pointerTo(s.rowOffsets.value_or(s.a)), valueOf(s.runs),
+                                         valueOf(s.aRunStride), valueOf(s.bRunStride)});
     auto call = [&](int rows) {
-      Tile tile{kernel.buffers[s.c.buffer].dtype, rows, s.columns,
-                s.aDepthStride == 1 && s.bDepthStride == s.columns};
+      Tile tile{kernel.buffers[s.c.buffer].dtype,
+                rows,
+                s.columns,
+                s.aDepthStride == 1 && s.bDepthStride == s.columns,
+                s.rowOffsets.has_value(),
+                s.runs != 1};
       tiles.insert(tile);
       builder.CreateCall(declareTile(module, tile), arguments);
     };

@@ -18,6 +18,8 @@ struct Tile {
   int rows, columns;
   /// Whether both operands are contiguous along the depth, which saves two registers.
   bool dense;
+  /// Whether it takes TileMultiply's rowOffsets, and its runs.
+  bool hasRowOffsets, hasRuns;
 
   std::string name() const;
   auto operator<=>(const Tile &) const = default;

@@ -9,24 +9,27 @@
 namespace fusejit::emit {
 
 std::string Tile::name() const {
-  return fmt::format("tile_{}_{}x{}{}", toString(dtype), rows, columns, dense ? "" : "_strided");
+  return fmt::format("tile_{}_{}x{}{}{}{}", toString(dtype), rows, columns, dense ? "" : "_strided",
+                     hasRowOffsets ? "_offsets" : "", hasRuns ? "_runs" : "");
 }
 
 llvm::Function *declareTile(llvm::Module &module, const Tile &tile) {
   Builder builder(module.getContext());
   llvm::Type *pointer = builder.getPtrTy();
   llvm::Type *index = builder.getInt64Ty();
-  return llvm::cast<llvm::Function>(
-      module
-          .getOrInsertFunction(tile.name(), builder.getVoidTy(), pointer, index, index, pointer,
-                               index, pointer, index, index, index, pointer, index)
-          .getCallee());
+  std::vector parameters{pointer, index, index, pointer, index, pointer,
+                         index,   index, index, pointer, index};
+  if (tile.hasRowOffsets || tile.hasRuns)
+    parameters.insert(parameters.end(), {pointer, index, index, index});
+  auto *type = llvm::FunctionType::get(builder.getVoidTy(), parameters, /*isVarArg=*/false);
+  return llvm::cast<llvm::Function>(module.getOrInsertFunction(tile.name(), type).getCallee());
 }
 
 void emitTile(llvm::Module &module, const Tile &tile, const Target &target) {
   llvm::Function *function = declareTile(module, tile);
   Builder builder(llvm::BasicBlock::Create(module.getContext(), "entry", function));
   enum : uint8_t { A, ARow, ADepth, B, BDepth, C, CRow, Depth, Accumulate, Prefetch, PrefetchStep };
+  enum : uint8_t { RowOffsets = PrefetchStep + 1, Runs, ARun, BRun };
   auto argument = [&](unsigned position) -> llvm::Value * {
     if (tile.dense && (position == ADepth || position == BDepth))
       return builder.getInt64(position == ADepth ? 1 : tile.columns);
@@ -46,29 +49,49 @@ void emitTile(llvm::Module &module, const Tile &tile, const Target &target) {
     return builder.CreateAlignedLoad(type, pointer, llvm::Align());
   };
 
+  Values rowStarts;
+  for (int row = 0; row < tile.rows; ++row) {
+    llvm::Type *offset = builder.getInt64Ty();
+    rowStarts.push_back(
+        tile.hasRowOffsets ? builder.CreateGEP(element, argument(A),
+                                               load(offset, builder.CreateConstGEP1_64(
+                                                                offset, argument(RowOffsets), row)))
+                           : advance(argument(A), builder.getInt64(row), ARow));
+  }
+  auto multiply = [&](const Values &rows, llvm::Value *b, llvm::Value *ahead, const Values &sums) {
+    return emitLoop(builder, builder.getInt64(0), argument(Depth), builder.getInt64(1), sums,
+                    [&](llvm::Value *k, Values next) {
+                      Values right;
+                      for (int column = 0; column < vectors; ++column)
+                        right.push_back(load(vector, vectorAt(advance(b, k, BDepth), column)));
+                      // A read, into the second-level cache, of data.
+                      builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
+                                              {advance(ahead, k, PrefetchStep), builder.getInt32(0),
+                                               builder.getInt32(2), builder.getInt32(1)});
+                      for (int row = 0; row < tile.rows; ++row) {
+                        llvm::Value *left = builder.CreateVectorSplat(
+                            lanes, load(element, advance(rows[row], k, ADepth)));
+                        for (int column = 0; column < vectors; ++column) {
+                          llvm::Value *&sum = next[row * vectors + column];
+                          sum = builder.CreateIntrinsic(llvm::Intrinsic::fma, {vector},
+                                                        {left, right[column], sum});
+                        }
+                      }
+                      return next;
+                    });
+  };
+  auto multiplyRun = [&](llvm::Value *run, const Values &sums) {
+    Values rows;
+    for (llvm::Value *start : rowStarts)
+      rows.push_back(advance(start, run, ARun));
+    return multiply(
+        rows, advance(argument(B), run, BRun),
+        advance(argument(Prefetch), builder.CreateMul(run, argument(Depth)), PrefetchStep), sums);
+  };
   Values zeros(static_cast<size_t>(tile.rows) * vectors, llvm::Constant::getNullValue(vector));
-  Values sums = emitLoop(
-      builder, builder.getInt64(0), argument(Depth), builder.getInt64(1), zeros,
-      [&](llvm::Value *k, Values next) {
-        Values right;
-        for (int column = 0; column < vectors; ++column)
-          right.push_back(load(vector, vectorAt(advance(argument(B), k, BDepth), column)));
-        // A read, into the second-level cache, of data.
-        builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
-                                {advance(argument(Prefetch), k, PrefetchStep), builder.getInt32(0),
-                                 builder.getInt32(2), builder.getInt32(1)});
-        for (int row = 0; row < tile.rows; ++row) {
-          llvm::Value *address =
-              advance(advance(argument(A), builder.getInt64(row), ARow), k, ADepth);
-          llvm::Value *left = builder.CreateVectorSplat(lanes, load(element, address));
-          for (int column = 0; column < vectors; ++column) {
-            llvm::Value *&sum = next[row * vectors + column];
-            sum =
-                builder.CreateIntrinsic(llvm::Intrinsic::fma, {vector}, {left, right[column], sum});
-          }
-        }
-        return next;
-      });
+  Values sums = tile.hasRuns ? emitLoop(builder, builder.getInt64(0), argument(Runs),
+                                        builder.getInt64(1), zeros, multiplyRun)
+                             : multiply(rowStarts, argument(B), argument(Prefetch), zeros);
 
   auto storeAll = [&](bool accumulate) {
     for (int row = 0; row < tile.rows; ++row)

@@ -8,6 +8,8 @@ namespace {
 
 /// Blocks also bound the length of each running sum, and so its rounding error.
 constexpr int64_t depthPerBlock = 512;
+/// Up to this depth, one tile takes all the runs of a window.
+constexpr int64_t longestRuns = 640;
 constexpr int64_t cacheLineBytes = 64;
 
 class Contraction {
@@ -20,10 +22,20 @@ public:
     // Equal tiles: a last one of a row or two cannot hide the latency of its few sums.
     if (Index count = rows ? box.rangeOf(*rows).length : 0; count.isConstant() && count != 0)
       tileRows = static_cast<int>(ceilDiv(count, ceilDiv(count, tileRows)).constant());
+    outerDepth.assign(term.bound.begin(), term.bound.end() - 1);
+    if (!outerDepth.empty() &&
+        provablyNonNegative(longestRuns - box.context.extent(outerDepth.back()) *
+                                              box.context.extent(term.bound.back()))) {
+      runs = outerDepth.back();
+      outerDepth.pop_back();
+    }
     const Term *left = term.operands[0];
     const Term *right = term.operands[1];
     const Scratch *stored = box.nest.storedBefore(left, position);
-    a = stored ? box.addressOf(*stored) : Address{left->buffer, left->index};
+    if (term.operands.size() > 2)
+      a = {left->buffer, left->index + (pass.rowOffsets ? 0 : term.operands[2]->index)};
+    else
+      a = stored ? box.addressOf(*stored) : Address{left->buffer, left->index};
     b = pass.packed ? box.addressOf(box.nest.scratch[*pass.packed])
                     : Address{right->buffer, right->index};
   }
@@ -31,6 +43,7 @@ public:
   void write(const Writer &writer) const {
     std::vector<Var> vars = pass.kept;
     std::erase(vars, rows);
+    vars.insert(vars.end(), outerDepth.begin(), outerDepth.end());
     box.writeLoops(
         writer, vars, [&](Var var) { return var == term.columns ? panel : 1; },
         [&](const Writer &inside) { writePanel(inside); });
@@ -42,12 +55,13 @@ private:
   }
 
   void writePanel(const Writer &writer) const {
-    Index k(variableOf(term.bound[0]));
-    const Index &depth = box.context.extent(term.bound[0]);
+    Var inner = term.bound.back();
+    Index k(variableOf(inner));
+    const Index &depth = box.context.extent(inner);
     Index block =
         depth.isConstant() ? ceilDiv(depth, max(ceilDiv(depth, depthPerBlock), 1)) : depthPerBlock;
     // Even a depth of zero takes one block, which clears the result.
-    Loop blocks{variableOf(term.bound[0]), 0, max(depth, 1), max(block, 1)};
+    Loop blocks{variableOf(inner), 0, max(depth, 1), max(block, 1)};
     Writer inBlock = writer.into(blocks.body);
     Range range = rows ? box.rangeOf(*rows) : Range{0, 1};
     Variable row = rows ? variableOf(*rows) : writer.newVariable();
@@ -55,24 +69,36 @@ private:
                       .b = b,
                       .c = c,
                       .aRowStride = stepOf(a, rows),
-                      .aDepthStride = stepOf(a, term.bound[0]),
-                      .bDepthStride = stepOf(b, term.bound[0]),
+                      .aDepthStride = stepOf(a, inner),
+                      .bDepthStride = stepOf(b, inner),
                       .cRowStride = stepOf(c, rows),
                       .rows = tileRows,
                       .mostRows = tileRows,
                       .columns = panel,
                       .depth = exactDiv(depth, block) ? block : inBlock.let(min(block, depth - k)),
                       .accumulate = k,
-                      .prefetch = b.offset};
+                      .prefetch = b.offset,
+                      .runs = runs ? box.context.extent(*runs) : 1,
+                      .aRunStride = stepOf(a, runs),
+                      .bRunStride = stepOf(b, runs)};
+    if (runs)
+      inBlock.add(Let{variableOf(*runs), Index(0)});
+    if (pass.rowOffsets)
+      tile.rowOffsets = box.addressOf(box.nest.scratch[*pass.rowOffsets]);
+    Index wholeDepth = depth * tile.runs;
+    for (Var var : outerDepth) {
+      tile.accumulate = tile.accumulate + Index(variableOf(var));
+      wholeDepth = wholeDepth * box.context.extent(var);
+    }
     // Small weights stay in the cache, where fetching them again only takes bandwidth.
-    Index bytes = depth * box.context.extent(term.columns) * byteSize(term.dtype);
+    Index bytes = wholeDepth * box.context.extent(term.columns) * byteSize(term.dtype);
     if (term.panel && !pass.packed && bytes.constant() > box.context.target.cacheBytes / 4) {
       // Packed weights are read in order. Between them, the tiles fetch the block that comes next.
       Index tiles = max(ceilDiv(range.length, tileRows), 1);
       tile.prefetchStep =
           inBlock.let(min(ceilDiv(panel, tiles), cacheLineBytes / byteSize(term.dtype)));
       Index done = floorDiv(Index(row) - range.begin, tileRows);
-      tile.prefetch = b.offset + tile.depth * (done * tile.prefetchStep + panel);
+      tile.prefetch = b.offset + tile.depth * tile.runs * (done * tile.prefetchStep + panel);
     }
     Index split = range.begin + floorDiv(range.length, tileRows) * tileRows;
     if (split != range.begin)
@@ -90,6 +116,9 @@ private:
   const Pass &pass;
   const Term &term;
   std::optional<Var> rows;
+  /// The depth's loops but the innermost: the one that a tile takes as its runs, and the rest.
+  std::optional<Var> runs;
+  std::vector<Var> outerDepth;
   int panel, tileRows;
   Address a, b, c;
 };

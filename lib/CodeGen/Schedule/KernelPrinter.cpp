@@ -93,8 +93,9 @@ private:
     print(s.body);
   }
   void print(const TileMultiply &s) {
-    line("tile {} x {}: {} = {} @ {} depth {} accumulate {}", name(s.rows), s.columns, name(s.c),
-         name(s.a), name(s.b), name(s.depth), name(s.accumulate));
+    line("tile {} x {}: {} = {}{} @ {} depth {}{} accumulate {}", name(s.rows), s.columns,
+         name(s.c), name(s.a), s.rowOffsets ? " rows " + name(*s.rowOffsets) : "", name(s.b),
+         s.runs == 1 ? "" : name(s.runs) + " x ", name(s.depth), name(s.accumulate));
   }
 
   size_t depth = 0;

@@ -53,7 +53,7 @@ std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<con
     if (isPinned(terms, var))
       continue;
     for (const Term *term : terms) {
-      if (term->index.isConstant() || !term->free[var])
+      if (term->index.isConstant() || !term->free[var] || term->kind == Term::Kind::RowOffset)
         continue;
       if (auto factor = findFactor(term->index, var, extents[var]))
         return Split{Split::Kind::Factor, var, *factor};
@@ -63,6 +63,17 @@ std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<con
     }
   }
   return std::nullopt;
+}
+
+bool isLinearIn(const Index &index, std::span<const Var> vars) {
+  return std::ranges::all_of(vars, [&](Var var) {
+    auto step = index.coefficient(variableOf(var));
+    return step && isSymbolic(*step);
+  });
+}
+
+bool isLinearLoad(const Term &term, std::span<const Var> vars) {
+  return term.kind == Term::Kind::Load && term.operands.empty() && isLinearIn(term.index, vars);
 }
 
 bool walksAsOne(const Index &index, Var outer, Var inner, const Indices &extents) {
@@ -75,7 +86,8 @@ bool walksAsOne(std::span<const Term *const> terms, Var outer, Var inner, const 
   return !isPinned(terms, outer) && !isPinned(terms, inner) &&
          std::ranges::all_of(terms, [&](const Term *term) {
            return term->free[outer] == term->free[inner] &&
-                  walksAsOne(term->index, outer, inner, extents);
+                  (term->kind == Term::Kind::RowOffset ||
+                   walksAsOne(term->index, outer, inner, extents));
          });
 }
 

@@ -22,6 +22,11 @@ struct Split {
 std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<const Var> vars,
                                const Indices &extents);
 
+/// Whether `index` moves by a fixed step with each of `vars`.
+bool isLinearIn(const Index &index, std::span<const Var> vars);
+/// Whether `term` is such a load, at an address that it does not gather.
+bool isLinearLoad(const Term &term, std::span<const Var> vars);
+
 /// Whether `index` walks `outer` and `inner` as if they were one loop.
 bool walksAsOne(const Index &index, Var outer, Var inner, const Indices &extents);
 /// The same for everything in `terms`.

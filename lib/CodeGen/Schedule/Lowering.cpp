@@ -365,17 +365,53 @@ private:
     return total;
   }
 
+  /// Lowers a matmul's left operand. A window over a tensor in memory stays there: its depth
+  /// becomes the loops that cancel its divisions.
+  Piece lowerLeft(const Value *left, Indices at) {
+    VarSet taken = varsOf(at);
+    Piece whole;
+    at.back() = addLoop(whole.vars, left->sizes().back(), taken);
+    whole.coordinates = broadcastCoordinates(at, left->sizes());
+    lowerPiece(left, whole);
+    if (!isLinearLoad(*whole.term, {}) || isLinearLoad(*whole.term, whole.vars))
+      return whole;
+    std::vector<Piece> pieces = lowerOver(left, whole, taken, nullptr);
+    return pieces.size() == 1 && isLinearLoad(*pieces[0].term, pieces[0].vars) ? pieces[0] : whole;
+  }
+
+  /// The operands of a Contract. Where the rows of a load are several loops, or lie unevenly, their
+  /// offsets become a term apart, so that one tile can span those loops.
+  std::vector<const Term *> tileOperands(const Term *a, const Term *b, std::span<const Var> depth) {
+    if (!isLinearLoad(*a, depth))
+      return {a, b};
+    VarSet rows = a->free & ~b->free & ~setOf(depth);
+    std::vector<IndexTerm> parts;
+    for (const IndexTerm &part : a->index.terms())
+      if ((varsOf({Index::fromTerms({part})}) & rows).any())
+        parts.push_back(part);
+    Index offset = Index::fromTerms(std::move(parts));
+    if (rows.count() <= 1 && std::ranges::all_of(offset.variables(), [&](Variable variable) {
+          return variable.isSymbol() || isLinearIn(offset, {&variable.id, 1});
+        }))
+      return {a, b};
+    return {intern({.kind = Kind::Load,
+                    .dtype = a->dtype,
+                    .index = a->index - offset,
+                    .buffer = a->buffer}),
+            b, intern({.kind = Kind::RowOffset, .dtype = DType::Int64, .index = offset})};
+  }
+
   const Term *lowerMatmul(const Node &node, const Indices &at) {
     size_t last = at.size() - 1;
-    std::vector<Var> depth;
-    Indices left = at;
+    auto [depth, left, a] = lowerLeft(node.input(0), at);
     Indices right = at;
-    left[last] = right[last - 1] = addLoop(depth, node.input(0)->sizes().back(), varsOf(at));
+    right[last - 1] = left.back();
     int panel = node.has("panel") ? static_cast<int>(node.integer("panel")) : 0;
-    if (panel)
-      right = {floorDiv(at[last], panel), left[last], mod(at[last], panel)};
+    if (panel) {
+      right.insert(right.end() - 2, floorDiv(at[last], panel));
+      right.back() = mod(at[last], panel);
+    }
     enclosing.insert(enclosing.end(), depth.begin(), depth.end());
-    const Term *a = lowerBroadcast(node.input(0), left);
     const Term *b = lowerBroadcast(node.input(1), right);
     enclosing.resize(enclosing.size() - depth.size());
     auto columns = at[last].asVariable();
@@ -388,7 +424,7 @@ private:
       return reduce(ScalarOp::Add, apply(ScalarOp::Mul, a->dtype, {a, b}), depth);
     return intern({.kind = Kind::Contract,
                    .dtype = a->dtype,
-                   .operands = {a, b},
+                   .operands = tileOperands(a, b, depth),
                    .bound = depth,
                    .columns = columns->id,
                    .panel = b->kind == Kind::Load ? panel : 0});

@@ -37,6 +37,8 @@ struct Pass {
   std::vector<size_t> fills;
   /// For a contraction, the scratch with its right-hand side, unless that is read in place.
   std::optional<size_t> packed;
+  /// Likewise with its RowOffset, unless the rows lie evenly after all.
+  std::optional<size_t> rowOffsets;
 
   /// Whether it copies one load to scratch in squares, along the last two kept loops. The load is
   /// contiguous in the first of them, and the scratch in the second.

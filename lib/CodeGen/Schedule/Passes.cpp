@@ -1,6 +1,7 @@
 // Forms nests and their passes. Each write is a function of the group's inputs alone, so any
 // grouping is right; a good one computes nothing twice.
 
+#include "LoopShapes.h"
 #include "Nest.h"
 
 #include <algorithm>
@@ -40,14 +41,6 @@ bool belongTogether(const Cluster &a, const Cluster &b) {
   const Cluster &plain = a.hasLoops() ? b : a;
   return rows.hasLoops() && !plain.hasLoops() && isSubset(rows.outer, plain.outer) &&
          std::ranges::any_of(shared, [&](const Term *term) { return term->free == plain.outer; });
-}
-
-bool isLinearLoad(const Term &term, std::initializer_list<std::optional<Var>> vars) {
-  return term.kind == Kind::Load && term.operands.empty() &&
-         std::ranges::all_of(vars, [&](std::optional<Var> var) {
-           auto step = var ? term.index.coefficient(variableOf(*var)) : 0;
-           return step && std::ranges::all_of(step->variables(), &Variable::isSymbol);
-         });
 }
 
 class PassPlanner {
@@ -112,6 +105,14 @@ private:
     return nest.scratch.size() - 1;
   }
 
+  /// Adds scratch for one contraction, and the pass that fills it.
+  size_t addPacked(const Term *term, const std::vector<Var> &layout, int padding) {
+    size_t position = addScratch(term, layout, padding);
+    nest.scratch.back().isPacked = true;
+    pending.emplace(readyAt(term), Pass{.kept = layout, .fills = {position}});
+    return position;
+  }
+
   void addTotal(const Term &term, int level) {
     addScratch(&term, ordered(term.free));
     std::vector<Var> kept = ordered(term.free & ~setOf(term.bound));
@@ -128,7 +129,7 @@ private:
   void addContraction(const Term &term, int &level) {
     const Term *a = term.operands[0];
     const Term *b = term.operands[1];
-    Var depth = term.bound[0];
+    Var depth = term.bound.back();
     int panel = context.panelWidth(term);
     auto endingIn = [&](VarSet vars, std::initializer_list<Var> last) {
       std::vector<Var> layout = ordered(vars & ~setOf(last));
@@ -136,21 +137,28 @@ private:
       return layout;
     };
     Pass pass{endingIn(term.free, {term.columns}), term.bound, {&term}};
-    if (!a->hasLoops() && !isLinearLoad(*a, {depth, rowsOf(term, pass.kept)})) {
+    std::vector<Var> walked = term.bound;
+    std::optional<Var> rows = rowsOf(term, pass.kept);
+    if (rows)
+      walked.push_back(*rows);
+    if (term.operands.size() > 2) {
+      const Term *offset = term.operands[2];
+      if (!isLinearIn(offset->index, walked)) {
+        pass.rowOffsets = addPacked(offset, endingIn(offset->free, {*rows}), 1);
+        level = std::max(level, readyAt(offset) + 1);
+      }
+    } else if (!a->hasLoops() && !isLinearLoad(*a, walked)) {
       if (!nest.scratchOf(a))
         sweepAt(readyAt(a), a->free).fills.push_back(addScratch(a, ordered(a->free)));
       level = std::max(level, readyAt(a) + 1);
     }
     // Tiles read whole panels, so in place they need columns that are contiguous and fill them.
-    bool inPlace = term.panel ? isLinearLoad(*b, {depth})
-                              : isLinearLoad(*b, {depth, term.columns}) &&
+    bool inPlace = term.panel ? isLinearLoad(*b, term.bound)
+                              : isLinearLoad(*b, term.bound) &&
                                     b->index.coefficient(variableOf(term.columns)) == Index(1) &&
                                     exactDiv(context.extent(term.columns), panel);
     if (!inPlace) {
-      std::vector<Var> layout = endingIn(b->free, {depth, term.columns});
-      pass.packed = addScratch(b, layout, panel);
-      nest.scratch.back().isPacked = true;
-      pending.emplace(readyAt(b), Pass{.kept = layout, .fills = {*pass.packed}});
+      pass.packed = addPacked(b, endingIn(b->free, {depth, term.columns}), panel);
       level = std::max(level, readyAt(b) + 1);
     }
     addScratch(&term, pass.kept, panel);

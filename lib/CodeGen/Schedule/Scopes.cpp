@@ -62,6 +62,7 @@ Reg Scopes::write(const Term &term, const Writer &out, const Width &width) {
   case Term::Kind::Constant:
     return out.constant(term.value);
   case Term::Kind::Position:
+  case Term::Kind::RowOffset:
     return writeIndex(term.index, out, width);
   case Term::Kind::Seam:
     return out.compute(Lt, {writeIndex(term.index, out, width), out.constant(0, DType::Int64)});

@@ -26,6 +26,8 @@ struct Term {
     Constant,
     /// `index`. Like Load, its operands are the terms that `index` gathers: gN is term N.
     Position,
+    /// A Position that tiles read from a table, so that its loops need not be simple.
+    RowOffset,
     /// Whether `index` is negative: the test for which piece of a concatenation to read.
     Seam,
     /// The element `index` of `buffer`.
@@ -35,7 +37,8 @@ struct Term {
     Reduce,
     /// `op` over its operand, for the values of bound[0] up to the current one.
     Scan,
-    /// The sum over bound[0] of its two operands' product. Only the second depends on `columns`.
+    /// The sum over `bound` of its two operands' product. Only the second depends on `columns`.
+    /// If there is a third, it is a RowOffset to add to the index of the first, a Load.
     Contract,
   };
   Kind kind;

@@ -67,7 +67,10 @@ bool mayRaise(const Node &node) {
 
 double costOf(const Step &step) {
   auto op = mapOpOf(*step.node);
-  return op ? info(*op).cost : step.primitive == Primitive::Gather ? gatherCost : 0;
+  // A copy is there to put elements in the order that its readers want.
+  if (op == ScalarOp::Copy || step.primitive == Primitive::Gather)
+    return gatherCost;
+  return op ? info(*op).cost : 0;
 }
 
 } // namespace

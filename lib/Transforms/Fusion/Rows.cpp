@@ -122,6 +122,8 @@ private:
     if ((primitive == Primitive::Matmul && operand == 1) ||
         (primitive == Primitive::Gather && operand == 0))
       return false;
+    if (primitive == Primitive::Matmul && isWindow(read))
+      return false;
     if (origin == Origin::Free)
       return true;
     const Indices &stored = read.source->sizes();
@@ -138,6 +140,16 @@ private:
     return read.inOrder ||
            (keepsEnd(read, rows->outer, true) && keepsEnd(read, rows->inner, false) &&
             hint(product(read.sizes)) <= longestRow * hint(rows->outer * rows->inner));
+  }
+
+  /// Whether the rows of a matmul overlap, or each is several runs. Tiles read those from memory,
+  /// which is less work than laying each row out.
+  bool isWindow(const Read &read) const {
+    Variable depth{Variable::Kind::Coordinate, static_cast<int>(read.sizes.size() - 1)};
+    return !read.inOrder && (hint(product(read.sizes)) > hint(product(read.source->sizes())) ||
+                             !std::ranges::all_of(read.map, [&](const Index &at) {
+                               return at.coefficient(depth).has_value();
+                             }));
   }
 
   /// Whether the step's own result has the rows of what it reads.

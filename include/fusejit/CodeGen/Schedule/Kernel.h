@@ -121,6 +121,11 @@ struct TileMultiply {
   Index accumulate;
   /// An offset in b's buffer, and the elements by which it advances with each step of the depth.
   Index prefetch, prefetchStep;
+  /// In place of aRowStride: int64 offsets from `a`, one for each row.
+  std::optional<Address> rowOffsets;
+  /// The depth is this many runs of `depth` elements, such as the lines of a convolution's window.
+  Index runs = 1;
+  Index aRunStride, bRunStride;
 };
 
 struct Statement : std::variant<Constant, Ramp, Mask, Compute, Fold, Load, Gather, Store, Transpose,

@@ -1,0 +1,122 @@
+"""Convolution and pooling, on each of the paths that their sizes choose between."""
+
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import fusejit
+import harness
+
+TOLERANCE = {"rtol": 1e-4, "atol": 1e-4}
+
+
+def random_convolution(seed):
+    rng = random.Random(seed)
+    dims = rng.choice([1, 2, 2, 3])
+
+    def each(*choices):
+        return tuple(rng.choice(choices) for _ in range(dims))
+
+    groups = rng.choice([1, 1, 1, 2, 3, 19])
+    inputs, outputs = (groups * rng.choice([1, 1, 2, 5] + [37, 70] * (groups == 1)) for _ in "io")
+    kernel, stride, dilation = each(1, 2, 3, 3, 5), each(1, 1, 2, 3), each(1, 1, 1, 2)
+    options = {"stride": stride, "dilation": dilation, "groups": groups}
+    options |= {"padding": each(0, 1, 2), "bias": rng.random() < 0.5}
+    kind = "Conv"
+    if rng.random() < 0.35:
+        kind = "ConvTranspose"
+        options["output_padding"] = tuple(rng.randrange(step) for step in stride)
+    layer = getattr(nn, f"{kind}{dims}d")(inputs, outputs, kernel, **options)
+    return layer, (rng.choice([1, 1, 3]), inputs, *each(9, 10, 13))
+
+
+def grown(shape, by):
+    return (shape[0] + by, shape[1], *(size + 3 * by for size in shape[2:]))
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_random_convolution(check, seed):
+    layer, shape = random_convolution(seed)
+    program = nn.Sequential(layer, nn.ReLU())
+    module = check(program, torch.randn(shape), threads=1 + seed % 2, **TOLERANCE)
+    for by in (1, 2):
+        harness.assert_matches_eager(module, program, torch.randn(grown(shape, by)), **TOLERANCE)
+
+
+POOLS = [
+    nn.MaxPool2d(3, 2, 1),
+    nn.MaxPool2d((2, 3), (1, 2), 1, dilation=2, ceil_mode=True, return_indices=True),
+    nn.MaxPool2d(8, 3, 4, return_indices=True),
+    nn.AvgPool2d(3, 2, 1, ceil_mode=True),
+    nn.AvgPool2d(3, 2, 1, count_include_pad=False),
+    nn.AvgPool2d(8, 1, 2, divisor_override=3),
+    nn.AdaptiveAvgPool2d(1),
+    nn.AdaptiveAvgPool2d((5, 3)),
+    nn.AdaptiveMaxPool2d((4, 20), return_indices=True),
+]
+
+
+@pytest.mark.parametrize("channels", [3, 21])
+@pytest.mark.parametrize("pool", POOLS, ids=str)
+def test_pool(check, pool, channels):
+    shape = (2, channels, 12, 11)
+    module = check(pool, torch.randn(shape).round())  # ties
+    for by in (1, 2):
+        x = torch.randn(grown(shape, by))
+        x[x > 2] = torch.nan
+        harness.assert_matches_eager(module, pool, x)
+
+
+def test_weights_that_are_inputs(check):
+    def convolve(x, weight):
+        return F.conv2d(x, weight, padding="same", groups=2)
+
+    check(convolve, torch.randn(2, 12, 9, 9), torch.randn(40, 6, 3, 2), **TOLERANCE)
+
+
+@pytest.mark.parametrize("kernel", [1, 3, 5])
+def test_infinity_reaches_only_the_outputs_that_read_it(check, kernel):
+    x = torch.randn(1, 4, 6)
+    x[0, 0, 3] = torch.inf
+    layer = nn.ConvTranspose1d(4, 9, kernel, stride=2).double()
+    check(layer, x.double())
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(3, 32, 3, 2, 1), nn.BatchNorm2d(32), nn.ReLU())
+        self.depthwise = nn.Conv2d(32, 32, 3, padding=1, groups=32)
+        self.gate = nn.Conv2d(32, 32, 1)
+        self.head = nn.Conv2d(64, 48, 1)
+
+    def forward(self, x):
+        x = F.max_pool2d(self.stem(x), 2)
+        y = self.depthwise(x).relu()
+        y = y * self.gate(y.mean((2, 3), keepdim=True)).sigmoid()
+        return self.head(torch.cat((x, y + x), 1))
+
+
+@pytest.mark.parametrize("target", [None, "avx2"])
+def test_channels_stay_last_between_the_ends(check, target):
+    x = torch.randn(2, 3, 40, 44)
+    graph = check(Block(), x, target=target, **TOLERANCE).explain(x).split("with prim::")[0]
+    assert "Float(2, 10, 11, 32)" in graph
+    assert "Float(2, 32, 10, 11)" not in graph
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((1, 5, 8, 8), r"cannot convolve float32\[1, 5, 8, 8\] with the weight float32\[4, 3, 3"),
+        ((1, 3, 2, 8), "a window of 3 does not fit in dimension 2"),
+        ((3, 8), "expected 3 or 4 dimensions"),
+    ],
+)
+def test_input_that_does_not_fit(load, shape, message):
+    module = load(nn.Conv2d(3, 4, 3), torch.randn(1, 3, 8, 8))
+    with pytest.raises(fusejit.Error, match=message):
+        module(torch.randn(shape))
