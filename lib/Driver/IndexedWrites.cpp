@@ -194,7 +194,7 @@ void put(const Tensor &target, std::span<const Abstract> arguments) {
   size_t dim = 0;
   for (const Abstract &subscript : arguments[1].items()) {
     const auto *indices = std::get_if<LiveTensor>(&subscript);
-    bool isMask = indices && !isSigned((*indices)->dtype);
+    bool isMask = indices && isMaskType((*indices)->dtype);
     if (isMask)
       selection.addMask(dim, **indices);
     else if (indices)

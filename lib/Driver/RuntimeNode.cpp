@@ -136,8 +136,9 @@ Abstract RuntimeNode::apply(Task &task, Arguments &arguments) const {
       NativeCall native = nativeCallOn(task.call.workspace.threads);
       return call->runNative(native, given);
     }
-    if (reason == Reason::ReadsElements)
-      return readElements(arguments);
+    if (reason == Reason::ReadsElements && shown == 0 && !call->inPlace)
+      if (auto plain = readElements(arguments))
+        return plain;
     if (auto written = applyIndexedWrite(*call))
       return written;
     return applyListOp(call->schema(), call->arguments, task.call.workspace.threads);
@@ -183,7 +184,7 @@ Abstract RuntimeNode::callHost(const Arguments &arguments) const {
 }
 
 /// As constants of a throwaway graph, tensors show their elements to the op's one definition.
-Abstract RuntimeNode::readElements(const Arguments &arguments) const {
+std::optional<Abstract> RuntimeNode::readElements(const Arguments &arguments) const {
   Graph graph;
   Assumptions assumptions;
   Builder builder(graph.block().returnNode(), assumptions);
@@ -192,18 +193,16 @@ Abstract RuntimeNode::readElements(const Arguments &arguments) const {
     constants.push_back(
         Abstract::of(toDatum(argument), /*constant=*/false,
                      [&](const Tensor &tensor) { return builder.constant(tensor); }));
+  std::function<bool(const Abstract &)> isPlain = [&](const Abstract &value) {
+    return value.is<Container>()
+               ? std::ranges::all_of(value.get<Container>().items->values, isPlain)
+               : !value.is<TensorObject>();
+  };
   try {
-    std::function<void(const Abstract &)> requirePlain = [&](const Abstract &value) {
-      if (value.is<TensorObject>())
-        throw NeedsRuntime();
-      if (value.is<Container>())
-        std::ranges::for_each(value.get<Container>().items->values, requirePlain);
-    };
     Abstract result = OpRegistry::builtin().resolve(node.kind(), constants, keywords).run(builder);
-    requirePlain(result);
-    return result;
+    return isPlain(result) ? std::optional(result) : std::nullopt;
   } catch (const NeedsRuntime &) {
-    fail("a tensor's elements cannot decide the form of this op's result");
+    return std::nullopt;
   }
 }
 
@@ -218,23 +217,34 @@ void RuntimeNode::writeElements(Task &task, const Arguments &arguments, Tensor &
   copyElements(*runAlone(task, arguments, *onCopies).get<LiveTensor>(), target);
 }
 
+/// Shows the op one more tensor's elements each time that it asks.
+const GuardedPlan &RuntimeNode::bindAlone(Binding &binding, const Arguments &arguments,
+                                          PlanCache &plans) const {
+  for (;;) {
+    binding.signature.clear();
+    binding.signature.shown = shown;
+    for (size_t position : regionInputs)
+      binding.signature.add(arguments[position], Signature::Open::All);
+    try {
+      return binding.bind(plans);
+    } catch (const NeedsRuntime &needs) {
+      size_t asked = needs.tensor.value_or(Signature::mostShown);
+      if (asked >= Signature::mostShown || (binding.signature.shown >> asked & 1) != 0)
+        fail("{}: this use of the op is not supported", place);
+      shown |= uint64_t{1} << asked;
+    }
+  }
+}
+
 Abstract RuntimeNode::runAlone(Task &task, const Arguments &arguments, PlanCache &plans) const {
   Binding &binding = task.bench.bindingFor(plans);
-  binding.signature.clear();
-  for (size_t position : regionInputs)
-    binding.signature.add(arguments[position], Signature::Open::All);
-  const GuardedPlan *plan = nullptr;
-  try {
-    plan = &binding.bind(plans);
-  } catch (const NeedsRuntime &) {
-    fail("{}: this use of the op is not supported", place);
-  }
+  const GuardedPlan &plan = bindAlone(binding, arguments, plans);
   if (&plans == onCopies.get()) {
     binding.runIntoFresh(task.call.options);
     return std::make_shared<Tensor>(std::move(binding.results.at(0)));
   }
   std::vector<Abstract> results;
-  runRegion(task, binding, *plan, results);
+  runRegion(task, binding, plan, results);
   return results.size() == 1 ? results[0]
                              : Abstract::container(Type::Kind::Tuple, std::move(results));
 }

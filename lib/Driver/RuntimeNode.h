@@ -19,7 +19,10 @@ private:
   void loop(Task &task, Environment &values, Arguments &carried) const;
   Abstract apply(Task &task, Arguments &arguments) const;
   Abstract callHost(const Arguments &arguments) const;
-  Abstract readElements(const Arguments &arguments) const;
+  /// Gives nothing if the op has tensors to compute, and so needs a plan.
+  std::optional<Abstract> readElements(const Arguments &arguments) const;
+  const GuardedPlan &bindAlone(Binding &binding, const Arguments &arguments,
+                               PlanCache &plans) const;
   void writeElements(Task &task, const Arguments &arguments, Tensor &target) const;
   /// Runs the node as a region of its own, and returns its outputs as one value.
   Abstract runAlone(Task &task, const Arguments &arguments, PlanCache &plans) const;
@@ -38,6 +41,8 @@ private:
   /// For each input of those regions, its position among the node's.
   std::vector<size_t> regionInputs;
   std::unique_ptr<PlanCache> alone, onCopies;
+  /// The tensors whose elements the op has asked for, as in Signature::shown.
+  mutable std::atomic<uint64_t> shown = 0;
 };
 
 /// Runs a region whose signature `binding` has read, and returns its outputs.

@@ -61,11 +61,32 @@ void addString(Signature &signature, const std::string &text) {
   signature.form.insert(signature.form.end(), text.begin(), text.end());
 }
 
+/// What follows a tensor's dtype and rank in the form.
+enum TensorForm : uint8_t { Strided, Contiguous, Shown };
+
+bool showsNumbers(const TensorView &tensor) {
+  constexpr int64_t mostNumbers = 2 * maxRank;
+  return isInteger(tensor.dtype) && isSigned(tensor.dtype) && tensor.numel() > 0 &&
+         tensor.numel() <= mostNumbers;
+}
+
+void addShownTensor(Signature &signature, const Tensor &tensor) {
+  addToken(signature, Kind::Tensor, static_cast<int64_t>(tensor.dtype));
+  signature.form.insert(signature.form.end(), {static_cast<int64_t>(tensor.rank()), Shown});
+  signature.form.insert(signature.form.end(), tensor.sizes.begin(), tensor.sizes.end());
+  for (int64_t i = 0; i < tensor.numel(); ++i)
+    if (showsNumbers(tensor))
+      signature.numbers.push_back(tensor.at(i).toInt());
+    else
+      signature.form.push_back(static_cast<int64_t>(tensor.at(i).bits()));
+  signature.addresses.push_back(tensor.data);
+}
+
 void addTensor(Signature &signature, const Tensor &tensor) {
   bool contiguous = tensor.isContiguous();
   for (int64_t token :
        {int64_t{static_cast<uint8_t>(Kind::Tensor)}, int64_t{static_cast<uint8_t>(tensor.dtype)},
-        static_cast<int64_t>(tensor.rank()), int64_t{contiguous}})
+        static_cast<int64_t>(tensor.rank()), int64_t{contiguous ? Contiguous : Strided}})
     signature.form.push_back(token);
   for (size_t dim = 0; dim < tensor.rank(); ++dim) {
     signature.numbers.push_back(tensor.sizes[dim]);
@@ -204,7 +225,7 @@ public:
     int64_t detail = token();
     switch (result.type.kind) {
     case Kind::Tensor:
-      result.type = tensor(static_cast<DType>(detail));
+      result = tensor(static_cast<DType>(detail));
       break;
     case Kind::Int:
     case Kind::Float:
@@ -235,17 +256,35 @@ private:
                               : signature.numbers[position];
   }
 
-  Type tensor(DType dtype) {
+  Pattern shownTensor(DType dtype, int64_t rank) {
+    Dims sizes = Dims::zeros(rank);
+    std::ranges::generate(sizes, [&] { return token(); });
+    Tensor elements = Tensor::empty(dtype, sizes);
+    Pattern result{Type::of(elements)};
+    if (!showsNumbers(elements))
+      result.constant = elements;
+    for (int64_t i = 0; i < elements.numel(); ++i)
+      if (showsNumbers(elements))
+        result.items.push_back({{Kind::Int}, number(Variable::Kind::Signed)});
+      else
+        elements.set(i, Scalar::load(&signature.form[tokens++], dtype));
+    return result;
+  }
+
+  Pattern tensor(DType dtype) {
     Type type = Type::tensor(dtype, {});
     int64_t rank = token();
-    if (token() == 0)
+    int64_t form = token();
+    if (form == Shown)
+      return shownTensor(dtype, rank);
+    if (form == Strided)
       type.strides.emplace();
     for (int64_t dim = 0; dim < rank; ++dim) {
       type.sizes->push_back(number(Variable::Kind::Size));
       if (type.strides)
         type.strides->push_back(number(Variable::Kind::Signed));
     }
-    return type;
+    return {type};
   }
 
   const Signature &signature;
@@ -262,6 +301,7 @@ void Signature::clear() {
   addresses.clear();
   tensors.clear();
   objects.clear();
+  shown = 0;
 }
 
 void Signature::add(const Abstract &value, Open open, size_t depth) {
@@ -276,8 +316,10 @@ void Signature::add(const Abstract &value, Open open, size_t depth) {
   if (value.is<None>())
     return addToken(*this, Kind::None, 0);
   objects.push_back(&value);
-  if (value.is<LiveTensor>())
-    return addTensor(*this, *value.get<LiveTensor>());
+  if (value.is<LiveTensor>()) {
+    bool isShown = addresses.size() < mostShown && (shown >> addresses.size() & 1) != 0;
+    return (isShown ? addShownTensor : addTensor)(*this, *value.get<LiveTensor>());
+  }
   // Objects may hold one another, so the depth is limited.
   constexpr size_t deepest = 8;
   const auto *container = std::get_if<Container>(&value);

@@ -18,6 +18,10 @@ struct Signature {
   /// A caller's tensors, or a running program's objects as Pattern numbers them.
   std::vector<const Tensor *> tensors;
   std::vector<const Abstract *> objects;
+  /// Bit n asks add() to make the elements of the nth tensor part of the signature: a few signed
+  /// integers as numbers, and any others as form.
+  uint64_t shown = 0;
+  static constexpr size_t mostShown = 64;
 
   void clear();
   /// The lists and dicts that a plan may look into. The others are opaque.

@@ -3,6 +3,8 @@
 #include "Parser.h"
 #include "Spelling.h"
 
+#include <charconv>
+
 namespace fusejit {
 namespace {
 
@@ -104,8 +106,12 @@ private:
     std::optional<Scalar> element;
     if (isFloat(dtype))
       element = parseFloat(number, dtype);
-    else if (auto integer = parseInteger(number);
-             integer && Scalar::fromInt(*integer, dtype).toInt() == *integer)
+    else if (uint64_t bits = 0; dtype == DType::UInt64) {
+      if (std::from_chars(number.begin(), number.end(), bits) ==
+          std::from_chars_result{number.end(), std::errc()})
+        element = Scalar::load(&bits, dtype);
+    } else if (auto integer = parseInteger(number);
+               integer && Scalar::fromInt(*integer, dtype).toInt() == *integer)
       element = Scalar::fromInt(*integer, dtype);
     if (!element)
       scanner.failExpecting(fmt::format("a value of {}", toString(dtype)));

@@ -14,7 +14,7 @@ namespace {
 /// The fewest digits that read back as `value`.
 std::string scalarText(Scalar value) {
   if (!isFloat(value.dtype()))
-    return fmt::to_string(value.toInt());
+    return value.decimal();
   if (value.dtype() == DType::Float64)
     return fmt::to_string(value.toFloat());
   std::string text = fmt::to_string(static_cast<float>(value.toFloat()));

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace fusejit {
 namespace {
@@ -132,15 +133,16 @@ double evaluateFloat(ScalarOp op, double a, double b) {
   }
 }
 
-/// Unsigned, so that overflow wraps.
-uint64_t evaluateInteger(ScalarOp op, int64_t a, int64_t b) {
+/// The result is unsigned, so that overflow wraps.
+template <typename Integer>
+uint64_t evaluateInteger(ScalarOp op, Integer a, Integer b) {
   auto x = static_cast<uint64_t>(a);
   auto y = static_cast<uint64_t>(b);
   switch (op) {
   case ScalarOp::Neg:
     return 0 - x;
   case ScalarOp::Abs:
-    return a < 0 ? 0 - x : x;
+    return std::cmp_less(a, 0) ? 0 - x : x;
   case ScalarOp::Not:
     return ~x;
   case ScalarOp::Add:
@@ -154,8 +156,8 @@ uint64_t evaluateInteger(ScalarOp op, int64_t a, int64_t b) {
     if (b == 0)
       raiseFailure(op, 0, 0);
     if (op == ScalarOp::Rem)
-      return b == -1 ? 0 : a % b;
-    return b == -1 ? 0 - x : a / b;
+      return std::cmp_equal(b, -1) ? 0 : a % b;
+    return std::cmp_equal(b, -1) ? 0 - x : a / b;
   case ScalarOp::Min:
     return std::min(a, b);
   case ScalarOp::Max:
@@ -228,8 +230,9 @@ Scalar evaluate(ScalarOp op, std::span<const Scalar> operands, DType result) {
     return a;
   }
   if (isComparison(op)) {
-    bool holds = isFloat(a.dtype()) ? compare(op, a.toFloat(), b.toFloat())
-                                    : compare(op, a.toInt(), b.toInt());
+    bool holds = isFloat(a.dtype())    ? compare(op, a.toFloat(), b.toFloat())
+                 : isSigned(a.dtype()) ? compare(op, a.toInt(), b.toInt())
+                                       : compare(op, a.bits(), b.bits());
     return Scalar::fromInt(holds, DType::Bool);
   }
   if (op == ScalarOp::Fma && result == DType::Float32)
@@ -238,7 +241,8 @@ Scalar evaluate(ScalarOp op, std::span<const Scalar> operands, DType result) {
     return Scalar::fromFloat(std::fma(a.toFloat(), b.toFloat(), c.toFloat()), result);
   if (isFloat(result))
     return Scalar::fromFloat(evaluateFloat(op, a.toFloat(), b.toFloat()), result);
-  auto bits = static_cast<int64_t>(evaluateInteger(op, a.toInt(), b.toInt()));
+  auto bits = static_cast<int64_t>(isSigned(result) ? evaluateInteger(op, a.toInt(), b.toInt())
+                                                    : evaluateInteger(op, a.bits(), b.bits()));
   return Scalar::fromInt(result == DType::Bool ? bits & 1 : bits, result);
 }
 

@@ -21,16 +21,17 @@ Expr integerPower(Expr base, int64_t exponent) {
 }
 
 /// PyTorch lets a negative integer wrap into an unsigned type.
-int64_t lowestAccepted(DType from, DType to) {
-  return isSigned(to) ? identityOf(ScalarOp::Max, to).toInt() : isFloat(from) ? 0 : -255;
+double lowestAccepted(DType from, DType to) {
+  return isSigned(to)    ? identityOf(ScalarOp::Max, to).toFloat()
+         : isFloat(from) ? 0
+                         : -largestOf(to);
 }
 
 bool fits(Scalar scalar, DType dtype) {
   double value = scalar.toFloat();
   if (isFloat(dtype))
     return !std::isfinite(value) || std::abs(value) <= largestOf(dtype);
-  return value >= static_cast<double>(lowestAccepted(scalar.dtype(), dtype)) &&
-         value < largestOf(dtype) + 1;
+  return value >= lowestAccepted(scalar.dtype(), dtype) && value < largestOf(dtype) + 1;
 }
 
 /// The value of a number that may not fit `dtype`. A symbol that fits is guarded and not pinned.
@@ -63,6 +64,9 @@ std::optional<Scalar> doubtfulValue(Expr x, DType dtype) {
 DType promoteTypes(DType a, DType b) {
   if (a > b)
     std::swap(a, b);
+  auto isWideUnsigned = [](DType dtype) { return !isSigned(dtype) && byteSize(dtype) > 1; };
+  if (a != b && !isFloat(b) && (isWideUnsigned(a) || isWideUnsigned(b)))
+    fail("{} and {} have no common dtype", toString(a), toString(b));
   if (a == DType::UInt8 && b == DType::Int8)
     return DType::Int16;
   return a == DType::Float16 && b == DType::BFloat16 ? DType::Float32 : b;

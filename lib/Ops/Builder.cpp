@@ -2,7 +2,6 @@
 
 #include "fusejit/IR/Evaluator.h"
 #include "fusejit/Ops/Arithmetic.h"
-#include "fusejit/Ops/NeedsRuntime.h"
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
@@ -122,24 +121,12 @@ std::optional<std::vector<ViewStep>> Builder::viewsBetween(const Value *from,
   return steps;
 }
 
-const Tensor &elementsOf(Expr x) {
-  const Tensor *elements = tensorOf(x.value);
-  if (!elements)
-    throw NeedsRuntime{NeedsRuntime::Reason::ReadsElements};
-  return *elements;
-}
-
-Scalar loneElementOf(Expr x) {
-  if (!x.assumptions().equal(product(x.sizes()), 1))
-    fail("expected a tensor of one element, but got {}", x.describe());
-  return elementsOf(x).at(0);
-}
-
 std::optional<Index> indexOf(Expr x) {
   if (isPrimitive(x.value, Primitive::Index))
     return x.value->node()->indices("value")[0];
   auto scalar = scalarOf(x.value);
-  return scalar && !isFloat(x.dtype()) ? std::optional<Index>(scalar->toInt()) : std::nullopt;
+  bool fits = scalar && !isFloat(x.dtype()) && (isSigned(x.dtype()) || scalar->toInt() >= 0);
+  return fits ? std::optional<Index>(scalar->toInt()) : std::nullopt;
 }
 
 Expr map(ScalarOp op, std::vector<Expr> operands) {

@@ -13,6 +13,7 @@ fusejit_component(Ops
     DictOps.cpp
     ElementwiseOps.cpp
     IndexingOps.cpp
+    KnownElements.cpp
     ListOps.cpp
     MathOps.cpp
     MatmulOps.cpp

@@ -56,7 +56,7 @@ Expr indexBy(Expr self, const std::vector<std::optional<Expr>> &subscripts) {
   for (size_t dim = 0; dim < subscripts.size(); ++dim) {
     if (!subscripts[dim])
       continue;
-    if (!isSigned(subscripts[dim]->dtype()))
+    if (isMaskType(subscripts[dim]->dtype()))
       fail("indexing with a mask is not supported");
     indexed.push_back(dim);
     indices.push_back(checkedPositions(*subscripts[dim], self.size(dim), /*wraps=*/true));

@@ -28,6 +28,8 @@ double nonZero(double divisor) {
 Abstract numberOf(Scalar element) {
   if (isFloat(element.dtype()))
     return element.toFloat();
+  if (element.dtype() == DType::UInt64 && element.toInt() < 0)
+    fail("{} cannot be converted to an int", element.decimal());
   return element.dtype() == DType::Bool ? Abstract(element.toInt() != 0)
                                         : Abstract(Index(element.toInt()));
 }

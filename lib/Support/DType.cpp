@@ -14,9 +14,12 @@ struct Spelling {
 };
 
 /// In the order of the enumerators.
-constexpr std::array<Spelling, 10> spellings{{
+constexpr std::array<Spelling, 13> spellings{{
     {DType::Bool, "bool", "Bool", 11},
     {DType::UInt8, "uint8", "Byte", 0},
+    {DType::UInt16, "uint16", "UInt16", 27},
+    {DType::UInt32, "uint32", "UInt32", 28},
+    {DType::UInt64, "uint64", "UInt64", 29},
     {DType::Int8, "int8", "Char", 1},
     {DType::Int16, "int16", "Short", 2},
     {DType::Int32, "int32", "Int", 3},

@@ -17,9 +17,12 @@ constexpr size_t dataAlignment = 64;
 
 /// NumPy's type strings, without their byte order.
 using TypeCode = std::pair<DType, std::string_view>;
-constexpr std::array<TypeCode, 9> typeCodes{{
+constexpr std::array<TypeCode, 12> typeCodes{{
     {DType::Bool, "b1"},
     {DType::UInt8, "u1"},
+    {DType::UInt16, "u2"},
+    {DType::UInt32, "u4"},
+    {DType::UInt64, "u8"},
     {DType::Int8, "i1"},
     {DType::Int16, "i2"},
     {DType::Int32, "i4"},

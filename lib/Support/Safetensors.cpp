@@ -19,9 +19,12 @@ constexpr size_t dataAlignment = 8;
 constexpr std::string_view metadataKey = "__metadata__";
 
 using TypeName = std::pair<DType, std::string_view>;
-constexpr std::array<TypeName, 10> typeNames{{
+constexpr std::array<TypeName, 13> typeNames{{
     {DType::Bool, "BOOL"},
     {DType::UInt8, "U8"},
+    {DType::UInt16, "U16"},
+    {DType::UInt32, "U32"},
+    {DType::UInt64, "U64"},
     {DType::Int8, "I8"},
     {DType::Int16, "I16"},
     {DType::Int32, "I32"},

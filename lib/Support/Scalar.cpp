@@ -66,9 +66,9 @@ float narrow(float value, DType dtype) {
 int64_t wrap(int64_t value, DType dtype) {
   if (dtype == DType::Bool)
     return value != 0;
-  if (dtype == DType::UInt8)
-    return value & 0xff;
   int64_t unusedBits = 64 - 8 * byteSize(dtype);
+  if (!isSigned(dtype))
+    return static_cast<int64_t>(static_cast<uint64_t>(value << unusedBits) >> unusedBits);
   return (value << unusedBits) >> unusedBits;
 }
 
@@ -96,7 +96,9 @@ Scalar Scalar::fromInt(int64_t value, DType dtype) {
 Scalar Scalar::fromFloat(double value, DType dtype) {
   if (dtype == DType::Bool)
     return fromInt(value != 0, dtype);
-  if (dtype == DType::Int64 || dtype == DType::UInt8)
+  if (dtype == DType::UInt64 && value >= 0x1p63 && value < 0x1p64)
+    return fromInt(static_cast<int64_t>(static_cast<uint64_t>(value)), dtype);
+  if (isInteger(dtype) && truncationType(dtype) == DType::Int64)
     return fromInt(truncateOrLowest<int64_t>(value), dtype);
   if (isInteger(dtype))
     return fromInt(truncateOrLowest<int32_t>(value), dtype);
@@ -129,7 +131,13 @@ void Scalar::store(void *address) const {
   std::memcpy(address, &bytes, byteSize(type));
 }
 
+std::string Scalar::decimal() const {
+  return isSigned(type) ? std::to_string(integer) : std::to_string(bits());
+}
+
 Scalar Scalar::cast(DType dtype) const {
+  if (type == DType::UInt64 && isFloat(dtype))
+    return fromFloat(dtype == DType::Float64 ? toFloat() : static_cast<float>(bits()), dtype);
   return isFloat(type) ? fromFloat(real, dtype) : fromInt(integer, dtype);
 }
 

@@ -14,13 +14,14 @@ namespace fusejit::python::numpy {
 namespace {
 
 /// NumPy's type numbers, in the order of DType's enumerators.
-constexpr std::array<int, 10> typeNumbers{NPY_BOOL,    NPY_UINT8,  NPY_INT8,    NPY_INT16,
-                                          NPY_INT32,   NPY_INT64,  NPY_FLOAT16, NPY_NOTYPE,
-                                          NPY_FLOAT32, NPY_FLOAT64};
+constexpr std::array<int, 13> typeNumbers{
+    NPY_BOOL,  NPY_UINT8, NPY_UINT16,  NPY_UINT32, NPY_UINT64,  NPY_INT8,   NPY_INT16,
+    NPY_INT32, NPY_INT64, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
 
 DType dtypeOf(PyArrayObject *array) {
-  // C's long and long long are both int64, under two type numbers.
-  int number = PyArray_TYPE(array) == NPY_LONGLONG ? NPY_INT64 : PyArray_TYPE(array);
+  // C's long and long long are both 64 bits, under two type numbers.
+  int number = PyArray_TYPE(array);
+  number = number == NPY_LONGLONG ? NPY_INT64 : number == NPY_ULONGLONG ? NPY_UINT64 : number;
   for (size_t index = 0; index < typeNumbers.size(); ++index)
     if (typeNumbers[index] == number)
       return static_cast<DType>(index);

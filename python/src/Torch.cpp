@@ -38,8 +38,9 @@ bool findApi() {
 /// kDLBool, which is newer than Debian 12's DLPack.
 constexpr uint8_t boolCode = 6;
 /// DLPack's type codes, in the order of DType's enumerators.
-constexpr std::array<uint8_t, 10> typeCodes{boolCode, kDLUInt,  kDLInt,    kDLInt,   kDLInt,
-                                            kDLInt,   kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+constexpr std::array<uint8_t, 13> typeCodes{boolCode,  kDLUInt,  kDLUInt, kDLUInt, kDLUInt,
+                                            kDLInt,    kDLInt,   kDLInt,  kDLInt,  kDLFloat,
+                                            kDLBfloat, kDLFloat, kDLFloat};
 
 std::string attributeText(nb::handle tensor, const char *name) {
   return nb::str(nb::getattr(tensor, name)).c_str();

@@ -14,6 +14,7 @@ import fusejit
 from harness import identity_graph
 
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
+DTYPES += ["uint16", "uint32", "uint64"]
 
 
 @pytest.fixture
@@ -145,7 +146,7 @@ def list_that_holds_itself():
     ("value", "reason"),
     [
         (np.ones(2, np.complex64), "dtype complex64"),
-        (np.ones(2, np.uint32), "dtype uint32"),
+        (np.ones(2, np.complex64), "dtype complex64"),
         (np.array(["text"]), "dtype <U4"),
         (np.ones((1,) * 13), "13 dimensions"),
         (torch.ones(2, dtype=torch.complex64), "dtype torch.complex64"),

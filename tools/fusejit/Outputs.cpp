@@ -41,14 +41,15 @@ std::optional<Scalar> toScalar(const Datum &value) {
 std::string toText(Scalar value) {
   if (value.dtype() == DType::Bool)
     return value.toInt() ? "True" : "False";
-  return isFloat(value.dtype()) ? fmt::format("{:.6g}", value.toFloat())
-                                : fmt::to_string(value.toInt());
+  return isFloat(value.dtype()) ? fmt::format("{:.6g}", value.toFloat()) : value.decimal();
 }
 
 /// The range and the mean leave out NaNs, which are counted.
 std::string statisticsOf(const Tensor &tensor) {
   auto less = [](Scalar a, Scalar b) {
-    return isFloat(a.dtype()) ? a.toFloat() < b.toFloat() : a.toInt() < b.toInt();
+    return isFloat(a.dtype())    ? a.toFloat() < b.toFloat()
+           : isSigned(a.dtype()) ? a.toInt() < b.toInt()
+                                 : a.bits() < b.bits();
   };
   Scalar lowest;
   Scalar highest;

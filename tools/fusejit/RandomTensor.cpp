@@ -33,7 +33,9 @@ TensorSpec::Range parseRange(std::string_view text, DType dtype) {
   } else {
     auto low = expectNumber<int64_t>(lowText);
     auto high = expectNumber<int64_t>(text);
-    auto fits = [&](int64_t value) { return Scalar::fromInt(value, dtype).toInt() == value; };
+    auto fits = [&](int64_t value) {
+      return Scalar::fromInt(value, dtype).toInt() == value && (isSigned(dtype) || value >= 0);
+    };
     if (low < high && fits(low) && fits(high - 1))
       return {Scalar::fromInt(low), Scalar::fromInt(high)};
   }

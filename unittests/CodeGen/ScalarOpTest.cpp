@@ -19,9 +19,10 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 std::vector<Scalar> edgeValues(DType dtype) {
   std::vector<Scalar> values;
-  for (double magnitude : {0.0,     1e-45,  1e-39, 1e-9,   0.5,   1.0,   1.5,      2.5,
-                           3.0,     7.0,    88.5,  127.0,  128.0, 255.0, 257.0,    65504.0,
-                           65520.0, 0x1p31, 1e15,  0x1p63, 3e38,  1e308, infinity, std::nan("")})
+  for (double magnitude :
+       {0.0,  1e-45,  1e-39,    1e-9,  0.5,   1.0,      1.5,         2.5,     3.0,
+        7.0,  88.5,   127.0,    128.0, 255.0, 257.0,    65504.0,     65520.0, 0x1p31,
+        1e15, 0x1p63, 0x1.8p63, 3e38,  1e308, infinity, std::nan("")})
     for (double sign : {1.0, -1.0})
       values.push_back(Scalar::fromFloat(sign * magnitude, dtype));
   values.push_back(identityOf(Min, dtype));

@@ -10,8 +10,9 @@
 namespace fusejit::test {
 
 inline constexpr std::array allDTypes{
-    DType::Bool,  DType::UInt8,   DType::Int8,     DType::Int16,   DType::Int32,
-    DType::Int64, DType::Float16, DType::BFloat16, DType::Float32, DType::Float64};
+    DType::Bool,     DType::UInt8,   DType::UInt16, DType::UInt32, DType::UInt64,
+    DType::Int8,     DType::Int16,   DType::Int32,  DType::Int64,  DType::Float16,
+    DType::BFloat16, DType::Float32, DType::Float64};
 
 /// A contiguous tensor that counts up from zero.
 inline Tensor iota(DType dtype, const Dims &sizes) {

@@ -11,6 +11,14 @@ constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 
 Scalar fromBits(uint16_t bits, DType dtype) { return Scalar::load(&bits, dtype); }
 
+TEST(Scalar, TheUpperHalfOfUInt64IsPositive) {
+  Scalar highest = Scalar::fromInt(-1, DType::UInt64);
+  EXPECT_EQ(highest.decimal(), "18446744073709551615");
+  EXPECT_EQ(highest.cast(DType::Float32).toFloat(), 0x1p64);
+  EXPECT_EQ(Scalar::fromFloat(0x1.8p63, DType::UInt64).bits(), uint64_t{3} << 62);
+  EXPECT_EQ(Scalar::fromFloat(4e9, DType::UInt32).toInt(), 4'000'000'000);
+}
+
 TEST(Scalar, IntegersWrap) {
   EXPECT_EQ(Scalar::fromInt(-1, DType::UInt8).toInt(), 255);
   EXPECT_EQ(Scalar::fromInt(200, DType::Int8).toInt(), -56);

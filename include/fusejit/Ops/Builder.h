@@ -89,9 +89,18 @@ Expr matmul(Expr a, Expr b);
 
 /// The expression that gives the elements of an integer tensor, if there is one.
 std::optional<Index> indexOf(Expr x);
-/// The elements of a constant. Throws NeedsRuntime for any other tensor.
+/// The elements of a constant, or of a small tensor that follows from constants and sizes. For any
+/// other it throws NeedsRuntime, and the op is then planned by itself, with those elements shown.
 const Tensor &elementsOf(Expr x);
-/// The element of a constant that has just one, likewise.
+/// The element of a tensor that has just one, likewise.
 Scalar loneElementOf(Expr x);
+/// The elements of an integer tensor in row-major order, likewise. They stay symbolic, so this is
+/// how an op takes a shape, axes or a count that comes as a tensor.
+Indices integersOf(Expr x);
+/// The int64 vector with those elements.
+Expr vectorOf(Builder &builder, const Indices &elements);
+/// Spells a small int64 tensor by its elements if they are known without a guard, so that a size
+/// which is picked out of a shape is that size's own expression. Otherwise it gives `x`.
+Expr foldIntegers(Expr x);
 
 } // namespace fusejit

@@ -18,6 +18,8 @@ struct NeedsRuntime {
   Reason reason = Reason::Unknown;
   /// The region's own node that is or holds the one that threw.
   const Node *node = nullptr;
+  /// For ReadsElements: which of the region's tensor arguments it asked to see, if that is known.
+  std::optional<size_t> tensor;
 };
 
 } // namespace fusejit

@@ -6,10 +6,14 @@
 
 namespace fusejit {
 
-/// Element types. Within a category (bool, integer, floating point) they go from narrow to wide.
+/// Element types. Within a category (bool, unsigned, signed, floating point) they go from narrow to
+/// wide.
 enum class DType : uint8_t {
   Bool,
   UInt8,
+  UInt16,
+  UInt32,
+  UInt64,
   Int8,
   Int16,
   Int32,
@@ -22,18 +26,23 @@ enum class DType : uint8_t {
 
 constexpr bool isFloat(DType dtype) { return dtype >= DType::Float16; }
 constexpr bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype); }
-constexpr bool isSigned(DType dtype) { return dtype > DType::UInt8; }
+constexpr bool isSigned(DType dtype) { return dtype > DType::UInt64; }
+/// Whether PyTorch takes a subscript of this dtype as a mask.
+constexpr bool isMaskType(DType dtype) { return dtype <= DType::UInt8; }
 /// Whether `dtype` is a 16-bit float. Those are stored, but computed on as float32.
 constexpr bool isHalf(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 
 constexpr int64_t byteSize(DType dtype) {
   switch (dtype) {
+  case DType::UInt64:
   case DType::Int64:
   case DType::Float64:
     return 8;
+  case DType::UInt32:
   case DType::Int32:
   case DType::Float32:
     return 4;
+  case DType::UInt16:
   case DType::Int16:
   case DType::Float16:
   case DType::BFloat16:

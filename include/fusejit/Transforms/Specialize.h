@@ -15,9 +15,10 @@ struct Pattern {
   Type type;
   /// An int, a float's bits, or the offset of a resulting tensor in its source.
   Index number;
-  /// None, a bool, a string, or a tensor that is a result's source.
+  /// None, a bool, a string, a tensor that is a result's source, or a tensor argument's elements.
   Datum constant;
-  /// Of a list or a tuple. Or of a dict or an object, as keys and values in turn.
+  /// Of a list or a tuple. Or of a dict or an object, as keys and values in turn. Or an integer
+  /// tensor argument's elements.
   std::vector<Pattern> items;
 
   /// Where a result comes from.

@@ -103,15 +103,19 @@ Value *emitCast(Builder &builder, Value *x, DType from, DType to) {
   if (isFloat(to))
     return builder.CreateFPCast(x, type);
   // As Scalar::fromFloat does it. LLVM leaves values out of range undefined.
-  DType through = to == DType::Int64 || to == DType::UInt8 ? DType::Int64 : DType::Int32;
-  llvm::Type *wide = typeOf(builder, through, lanes);
+  llvm::Type *wide = typeOf(builder, truncationType(to), lanes);
   unsigned bits = wide->getScalarSizeInBits();
   Value *fits = builder.CreateFCmpOLT(
       builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x),
       llvm::ConstantFP::get(x->getType(), std::ldexp(1.0, static_cast<int>(bits) - 1)));
   Value *lowest = llvm::ConstantInt::get(wide, llvm::APInt::getSignedMinValue(bits));
-  return builder.CreateTrunc(builder.CreateSelect(fits, builder.CreateFPToSI(x, wide), lowest),
-                             type);
+  Value *whole = builder.CreateSelect(fits, builder.CreateFPToSI(x, wide), lowest);
+  if (to != DType::UInt64)
+    return builder.CreateTrunc(whole, type);
+  Value *isHigh =
+      builder.CreateAnd(builder.CreateFCmpOGT(x, zero),
+                        builder.CreateFCmpOLT(x, llvm::ConstantFP::get(x->getType(), 0x1p64)));
+  return builder.CreateSelect(isHigh, builder.CreateFPToUI(x, wide), whole);
 }
 
 Value *emitFloat(Builder &builder, const Target &target, ScalarOp op, Operands x, DType dtype) {

@@ -41,7 +41,7 @@ private:
     if (isFloat(s.value.dtype()))
       line("{}{:.9g}", definition(s.result), s.value.toFloat());
     else
-      line("{}{}", definition(s.result), s.value.toInt());
+      line("{}{}", definition(s.result), s.value.decimal());
   }
   void print(const Ramp &s) {
     line("{}ramp {} step {}", definition(s.result), name(s.base), name(s.step));

@@ -9,11 +9,26 @@ using Kind = Type::Kind;
 using Origin = TensorObject::Origin;
 using Source = Pattern::Source;
 
+static std::optional<Expr> shownElements(const Pattern &tensor, Builder &builder) {
+  if (tensor.constant.is<Tensor>())
+    return builder.constant(tensor.constant.get<Tensor>());
+  if (tensor.items.empty())
+    return std::nullopt;
+  Indices elements;
+  for (const Pattern &item : tensor.items)
+    elements.push_back(item.number);
+  return cast(reshape(vectorOf(builder, elements), *tensor.type.sizes), *tensor.type.dtype);
+}
+
 Abstract Boundary::enter(const Pattern &pattern, const std::string &name) {
   switch (pattern.type.kind) {
   case Kind::Tensor: {
     Value *input = graph.block().addInput(pattern.type);
     input->name = name;
+    if (std::optional<Expr> shown = shownElements(pattern, builder)) {
+      ++argumentObjects;
+      return *shown;
+    }
     TensorObject tensor({&builder, input},
                         options.copiesArguments ? Origin::Computed : Origin::Argument,
                         argumentObjects++);
