@@ -1,8 +1,15 @@
 find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 fusejit_component(Import
   SOURCES
     Import.cpp
+    Onnx/ControlFlow.cpp
+    Onnx/OnnxImporter.cpp
+    Onnx/Ops.cpp
+    Onnx/Proto.cpp
+    Onnx/Tensors.cpp
+    Onnx/Translator.cpp
     Text/TextImporter.cpp
     TorchScript/Archive.cpp
     TorchScript/ArchiveImporter.cpp
@@ -17,3 +24,4 @@ fusejit_component(Import
     TorchScript/Upgraders.cpp
   USES IR
   LINKS ${ZIP_LIBRARY})
+target_include_directories(fusejitImport SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -2,6 +2,7 @@
 
 #include "fusejit/Import/Import.h"
 
+#include "Onnx/OnnxImporter.h"
 #include "Text/TextImporter.h"
 #include "TorchScript/ArchiveImporter.h"
 #include "fusejit/IR/Text.h"
@@ -39,19 +40,12 @@ constexpr Signature foreignFormats[] = {
     {0, "\x80\x02\x8a\x0a", "a checkpoint from torch.save, which holds weights but no code"},
 };
 
-/// An ONNX file opens with field 1, a small version number, and then a field with a length.
-bool looksLikeOnnx(std::string_view head) {
-  return head.size() > 2 && head[0] == '\x08' && head[1] > 0 && head[1] < 32 && (head[2] & 7) == 2;
-}
-
 std::string_view describeForeign(std::string_view head) {
   if (head.empty())
     return "empty";
   for (const Signature &format : foreignFormats)
     if (head.substr(std::min(format.offset, head.size())).starts_with(format.bytes))
       return format.description;
-  if (looksLikeOnnx(head))
-    return "an ONNX model";
   bool isPickle = head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5;
   return isPickle ? "a Python pickle" : "in an unknown format";
 }
@@ -73,6 +67,8 @@ Program importUnverified(const std::filesystem::path &path) {
   std::string head = readStart(path, headBytes);
   if (head.starts_with("PK"))
     return torchscript::importArchive(path);
+  if (onnx::startsLikeModel(head))
+    return onnx::importModel(readStart(path, std::string::npos), path);
   if (startsLikeGraph(head))
     return importText(readStart(path, std::string::npos),
                       std::filesystem::path(path).replace_extension(".safetensors"));

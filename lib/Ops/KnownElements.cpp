@@ -100,7 +100,7 @@ private:
     if (const Tensor *tensor = tensorOf(value))
       return tensor->at(assumptions.pin(linearize(at, contiguousStrides(value->sizes()))));
     if (!primitiveOf(node))
-      throw Unknown{value->index()};
+      throw node.is("prim::Param") ? Unknown{value->index()} : Unknown();
     switch (*primitiveOf(node)) {
     case Primitive::Index:
       return whole(applyMap(node.indices("value"), at)[0], DType::Int64);
@@ -161,9 +161,10 @@ private:
   Element whole(const Index &value, DType dtype) {
     int64_t bits = dtype == DType::Float32 ? 24 : byteSize(dtype) >= 4 ? 31 : 0;
     int64_t highest = (int64_t{1} << bits) - 1;
-    bool isExact = dtype == DType::Int64 ||
-                   (bits > 0 && assumptions.lessEqual(dtype == DType::Int32 ? -highest : 0, value) &&
-                    assumptions.lessEqual(value, highest));
+    bool isExact =
+        dtype == DType::Int64 ||
+        (bits > 0 && assumptions.lessEqual(dtype == DType::Int32 ? -highest : 0, value) &&
+         assumptions.lessEqual(value, highest));
     if (isExact && !value.isConstant())
       return {value, 1};
     return Scalar::fromInt(assumptions.pin(value), dtype);

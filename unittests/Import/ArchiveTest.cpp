@@ -171,7 +171,6 @@ TEST_F(ArchiveTest, NamesOtherZipFiles) {
 TEST_F(ArchiveTest, NamesForeignFiles) {
   const std::pair<std::string, const char *> cases[] = {
       {"", "other.pt: the file is empty"},
-      {"\x08\x09\x12\x07pytorch", "an ONNX model"},
       {"\x10\0\0\0\0\0\0\0{}"s, "a safetensors file"},
       {"\x80\x02\x8a\x0a", "a checkpoint from torch.save"},
       {"\x80\x04N.", "a Python pickle"},

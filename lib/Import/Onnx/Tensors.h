@@ -1,0 +1,36 @@
+#pragma once
+
+#include "Proto.h"
+
+#include <filesystem>
+#include <unordered_map>
+
+namespace fusejit::onnx {
+
+/// The dtype of ONNX's element type, if fusejit has it.
+std::optional<DType> findDType(int64_t elementType);
+/// The same, or an Error that names the type.
+DType dtypeOf(int64_t elementType);
+/// Whether tensors of this type load as 8-bit integers, though theirs have 2 or 4 bits.
+bool isWidened(int64_t elementType);
+
+/// Decodes a model's tensors, each once, into memory of their own.
+class TensorLoader {
+public:
+  /// External data must lie within the folder of `model`.
+  explicit TensorLoader(std::filesystem::path model) : model(std::move(model)) {}
+  const Tensor &load(const TensorProto &proto);
+
+private:
+  Tensor loadDense(const TensorProto &proto) const;
+  Tensor loadSparse(const TensorProto &proto);
+  Tensor readExternal(const std::map<std::string_view, std::string_view> &entries, DType dtype,
+                      const Dims &sizes) const;
+  std::filesystem::path resolve(std::string_view location) const;
+
+  std::filesystem::path model;
+  std::unordered_map<const char *, Tensor> loaded;
+  int64_t sparseBytes = 0;
+};
+
+} // namespace fusejit::onnx
