@@ -23,6 +23,20 @@ void defineConvolutionOps(OpRegistry &ops);
 void definePoolingOps(OpRegistry &ops);
 void defineTransformerOps(OpRegistry &ops);
 
+namespace onnx {
+void defineElementwiseOps(OpRegistry &ops);
+void defineShapeOps(OpRegistry &ops);
+void defineIndexingOps(OpRegistry &ops);
+void defineReductionOps(OpRegistry &ops);
+void defineNormalizationOps(OpRegistry &ops);
+void defineProductOps(OpRegistry &ops);
+void defineSequenceOps(OpRegistry &ops);
+void defineAttentionOps(OpRegistry &ops);
+void defineFusedAttentionOps(OpRegistry &ops);
+void defineQuantizedOps(OpRegistry &ops);
+void defineSignalOps(OpRegistry &ops);
+} // namespace onnx
+
 const OpRegistry &OpRegistry::builtin() {
   static const OpRegistry registry = [] {
     OpRegistry ops;
@@ -44,6 +58,17 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("Pooling", definePoolingOps);
     ops.addFamily("Transformer", defineTransformerOps);
     ops.addFamily("Dict", defineDictOps);
+    ops.addFamily("ONNX elementwise", onnx::defineElementwiseOps);
+    ops.addFamily("ONNX shape", onnx::defineShapeOps);
+    ops.addFamily("ONNX indexing", onnx::defineIndexingOps);
+    ops.addFamily("ONNX reduction", onnx::defineReductionOps);
+    ops.addFamily("ONNX normalization", onnx::defineNormalizationOps);
+    ops.addFamily("ONNX product", onnx::defineProductOps);
+    ops.addFamily("ONNX sequence", onnx::defineSequenceOps);
+    ops.addFamily("ONNX attention", onnx::defineAttentionOps);
+    ops.addFamily("ONNX fused attention", onnx::defineFusedAttentionOps);
+    ops.addFamily("ONNX quantised", onnx::defineQuantizedOps);
+    ops.addFamily("ONNX signal", onnx::defineSignalOps);
     return ops;
   }();
   return registry;

@@ -21,6 +21,18 @@ fusejit_component(Ops
     Native.cpp
     Nodes.cpp
     NormalizationOps.cpp
+    Onnx/Attention.cpp
+    Onnx/Elementwise.cpp
+    Onnx/FusedAttention.cpp
+    Onnx/Indexing.cpp
+    Onnx/Normalization.cpp
+    Onnx/Onnx.cpp
+    Onnx/Products.cpp
+    Onnx/Quantization.cpp
+    Onnx/Reductions.cpp
+    Onnx/Sequences.cpp
+    Onnx/Shapes.cpp
+    Onnx/Signals.cpp
     PoolingOps.cpp
     ReductionOps.cpp
     Registry.cpp

@@ -107,8 +107,13 @@ std::string_view upgrade(Translator &out, Call &call) {
   }
   if (op == "Scatter")
     return "ScatterElements";
-  if (op == "Split" && !call.optionalInput(1))
-    call.setDefault("num_outputs", static_cast<int64_t>(call.node.outputs.size()));
+  if (int64_t count = std::ssize(call.node.outputs); op == "Split") {
+    call.setDefault("num_outputs", count);
+    if (call.integer("num_outputs") != count)
+      fail("'num_outputs' is not the number of its outputs, {}", count);
+  }
+  if (op == "Dropout" && opset < 10)
+    call.setDefault("float_mask", true);
   if ((op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") && opset < 13) {
     call.setDefault("axis", int64_t{1});
     call.setDefault("flattens", true);

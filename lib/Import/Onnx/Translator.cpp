@@ -202,7 +202,9 @@ void Translator::translateNode(const NodeProto &node) {
 
   auto function = functions.find({node.domain, node.op, node.overload});
   bool calls = function != functions.end();
-  if (!calls && node.op != "DequantizeLinear" && node.op != "Cast" && node.op != "Identity")
+  if (node.op == "GatherBlockQuantized")
+    call.setDefault("widened", widened.contains(call.optionalInput(0)));
+  else if (!calls && node.op != "DequantizeLinear" && node.op != "Cast" && node.op != "Identity")
     rejectWidened(call.inputs);
   Values results = calls ? inlineCall(*function->second, call) : translateOp(*this, call);
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -1,0 +1,255 @@
+// Integer products are summed in float64, which is exact and runs on the matmul's tiles.
+
+#include "Quantization.h"
+
+namespace fusejit::onnx {
+namespace {
+
+bool isLone(Expr x) { return x.assumptions().equal(product(x.sizes()), 1); }
+
+/// Lines a scale or a zero point up with `x`. It is one number, or one for each position along
+/// `axis`, or one for each `block` of them.
+Expr spread(Expr parameter, Expr x, int64_t axis, int64_t block = 0) {
+  if (isLone(parameter) && block == 0)
+    return scalarFrom(parameter);
+  size_t dim = existingDim(x, axis);
+  if (block == 0)
+    return expand(parameter.rank() == 1 ? alongDim(parameter, dim, x.rank()) : parameter,
+                  x.sizes());
+  if (block < 0 || parameter.rank() != x.rank() ||
+      !x.assumptions().equal(parameter.size(dim), ceilDiv(x.size(dim), block)))
+    fail("{} does not fit blocks of {} in {}", parameter.describe(), block, x.describe());
+  return expand(slice(repeatEach(parameter, dim, block), dim, 0, x.size(dim)), x.sizes());
+}
+
+/// Rounds half to even, adds the zero point and saturates.
+Expr saturate(Expr scaled, MaybeExpr zero, DType dtype) {
+  if (!isInteger(dtype) || byteSize(dtype) > 2)
+    fail("quantising to {} is not supported", toString(dtype));
+  Expr whole = map(ScalarOp::Round, {scaled});
+  whole = zero ? whole + cast(*zero, whole.dtype()) : whole;
+  double lowest = identityOf(ScalarOp::Max, dtype).toFloat();
+  return cast(minimum(largestOf(dtype), maximum(lowest, whole)), dtype);
+}
+
+/// The integers less their zero point, which lies along `axis`.
+Expr centred(Expr x, MaybeExpr zero, int64_t axis, DType dtype, int64_t block = 0) {
+  if (!isInteger(x.dtype()))
+    fail("expected quantised integers, but got {}", x.describe());
+  DType exact = byteSize(x.dtype()) > 2 ? DType::Int64 : DType::Int32;
+  return cast(zero ? cast(x, exact) - cast(spread(*zero, x, axis, block), exact) : x, dtype);
+}
+
+Expr quantize(Expr x, Expr scale, MaybeExpr zero, int64_t axis, int64_t block, MaybeDType dtype,
+              MaybeDType precision) {
+  DType quotient = floatType(precision.value_or(scale.dtype()));
+  Expr scaled = operandAs(x, quotient) / operandAs(spread(scale, x, axis, block), quotient);
+  return saturate(operandAs(scaled, quotient), zero ? spread(*zero, x, axis, block) : zero,
+                  zero ? zero->dtype() : dtype.value_or(DType::UInt8));
+}
+
+Expr dequantize(Expr x, Expr scale, MaybeExpr zero, int64_t axis, int64_t block, MaybeDType asked) {
+  requireFloat(scale);
+  DType dtype = asked.value_or(scale.dtype());
+  Expr factor = cast(spread(scale, x, axis, block), computeType(floatType(dtype)));
+  return cast(centred(x, zero, axis, factor.dtype(), block) * factor, dtype);
+}
+
+/// To uint8, over the range of its elements and zero.
+Quantized quantizeOverRange(Expr input) {
+  requireFloat(input);
+  Expr x = widen(input);
+  auto extreme = [&](ScalarOp op) {
+    return map(op, {scalarFrom(reduce(op, x, dimsFrom(0, x.rank()))), literal(x, 0)});
+  };
+  Expr lowest = extreme(ScalarOp::Min);
+  Expr width = extreme(ScalarOp::Max) - lowest;
+  Expr scale = where(equal(width, 0), 1, width / largestOf(DType::UInt8));
+  Expr zero = saturate(-lowest / scale, {}, DType::UInt8);
+  return {saturate(x / scale, zero, DType::UInt8), scale, zero};
+}
+
+Expr wrapToInt32(Expr exact) { return cast(cast(exact, DType::Int64), DType::Int32); }
+
+/// `a` may have a zero point for each row, and `b` for each column.
+Expr integerProduct(Expr a, Expr b, MaybeExpr zeroOfA, MaybeExpr zeroOfB) {
+  return wrapToInt32(applyTensorOp("aten::matmul", centred(a, zeroOfA, -2, DType::Float64),
+                                   {centred(b, zeroOfB, -1, DType::Float64)}));
+}
+
+/// What a unit of the product of `a` and `b` stands for.
+Expr unitOfProduct(const Quantized &a, const Quantized &b, Expr product) {
+  return cast(spread(a.scale, product, -2), DType::Float32) *
+         cast(spread(b.scale, product, -1), DType::Float32);
+}
+
+Expr requantize(Expr sums, Expr unit, Expr scale, Expr zero) {
+  Expr factor = unit / cast(spread(scale, sums, -2), DType::Float32);
+  return saturate(cast(sums, DType::Float32) * factor, spread(zero, sums, -2), zero.dtype());
+}
+
+/// `attributes` are those of onnx::Conv, in order.
+Expr integerConvolution(Expr x, Expr weights, MaybeExpr zero, MaybeExpr weightZero,
+                        std::vector<Abstract> attributes) {
+  attributes.insert(attributes.begin(), {centred(weights, weightZero, 0, DType::Float64), None()});
+  return wrapToInt32(applyTensorOp("onnx::Conv", centred(x, zero, 1, DType::Float64), attributes));
+}
+
+/// Turns the last dimension's bytes into `count` integers of `bits` each, lowest bits first.
+Expr unpack(Expr bytes, int64_t bits, const Index &count) {
+  size_t last = existingDim(bytes, -1);
+  if (bits != 2 && bits != 4 && bits != 8)
+    fail("weights of {} bits are not supported", bits);
+  int64_t perByte = 8 / bits;
+  if (bytes.dtype() != DType::UInt8 || bytes.assumptions().less(bytes.size(last) * perByte, count))
+    fail("{} does not hold rows of {} integers", bytes.describe(), count.str());
+  Expr repeated = slice(repeatEach(bytes, last, perByte), last, 0, count);
+  Expr shift = bytes.builder->index(mod(coordinatesOf({count})[0], perByte) * bits, {count});
+  return map(ScalarOp::ShiftRight, {repeated, cast(shift, DType::UInt8)}) & ((1 << bits) - 1);
+}
+
+/// Blocks along the last dimension. Zero points are packed too, or are floats, or are the middle.
+Expr dequantizePacked(Expr bytes, Expr scales, MaybeExpr zeros, int64_t bits, int64_t block,
+                      const Index &width) {
+  requireFloat(scales);
+  Expr whole = cast(unpack(bytes, bits, width), computeType(scales.dtype()));
+  if (zeros && !isFloat(zeros->dtype()))
+    zeros = unpack(*zeros, bits, scales.size(existingDim(scales, -1)));
+  Expr zero = zeros ? cast(spread(*zeros, whole, -1, block), whole.dtype())
+                    : literal(whole, 1 << (bits - 1));
+  return (whole - zero) * widen(spread(scales, whole, -1, block));
+}
+
+Expr asRows(Expr x, int64_t rows) {
+  return applyTensorOp("aten::reshape", x, {listOf(Ints{rows, -1})});
+}
+
+/// `weights` are [columns, depth], and wide.
+Expr linear(Expr x, Expr weights, MaybeExpr bias) {
+  return cast(
+      applyTensorOp("aten::linear", widen(x), {weights, bias ? Abstract(widen(*bias)) : None()}),
+      x.dtype());
+}
+
+Expr multiplyByPacked(Expr x, Expr bytes, Expr scales, MaybeExpr zeros, MaybeExpr groups,
+                      MaybeExpr bias, int64_t depth, int64_t columns, int64_t block, int64_t bits) {
+  if (groups)
+    fail("'g_idx' is not supported");
+  if (depth < 1 || columns < 1 || block < 1)
+    fail("'K', 'N' and 'block_size' must be positive");
+  return linear(x,
+                dequantizePacked(asRows(bytes, columns), asRows(scales, columns),
+                                 zeros ? asRows(*zeros, columns) : zeros, bits, block, depth),
+                bias);
+}
+
+/// Bytes are packed. Other tensors were widened from 4 bits when they were loaded.
+Expr gatherQuantized(Expr data, Expr indices, Expr scales, MaybeExpr zeros, int64_t gatherAxis,
+                     int64_t axis, int64_t block, int64_t bits, bool isWidened) {
+  size_t dim = existingDim(data, axis);
+  if (block < 1 || bits < 1 || (!isWidened && dim + 1 != data.rank()))
+    fail("expected blocks along the last axis, and a positive size for them");
+  Expr table =
+      isWidened ? dequantize(data, scales, zeros, axis, block, {})
+                : dequantizePacked(data, scales, zeros, bits, block, data.size(dim) * (8 / bits));
+  return take(cast(table, scales.dtype()), indices, gatherAxis);
+}
+
+void defineConversions(OpRegistry &ops) {
+  for (const char *domain : {"onnx", "com_microsoft"}) {
+    constexpr std::string_view arguments =
+        "Tensor x, Tensor scale, Tensor? zero_point=None, *, "
+        "int axis=1, int block_size=0, ScalarType? output_dtype=None";
+    ops.define(
+        fmt::format("{}::QuantizeLinear({}, ScalarType? precision=None, int saturate=1) -> Tensor",
+                    domain, arguments),
+        quantize);
+    ops.define(fmt::format("{}::DequantizeLinear({}) -> Tensor", domain, arguments), dequantize);
+  }
+  ops.define("onnx::DynamicQuantizeLinear(Tensor x) -> (Tensor, Tensor, Tensor)", [](Expr x) {
+    auto [values, scale, zero] = quantizeOverRange(x);
+    return tupleOf({values, scale, *zero});
+  });
+  ops.define("com_microsoft::GatherBlockQuantized(Tensor data, Tensor indices, Tensor scales, "
+             "Tensor? zero_points=None, *, int gather_axis=0, int quantize_axis=1, "
+             "int block_size=128, int bits=4, bool widened=False) -> Tensor",
+             gatherQuantized);
+}
+
+void defineProducts(OpRegistry &ops) {
+  ops.define("onnx::MatMulInteger(Tensor A, Tensor B, Tensor? a_zero_point=None, "
+             "Tensor? b_zero_point=None) -> Tensor",
+             integerProduct);
+  ops.define("onnx::QLinearMatMul(Tensor a, Tensor a_scale, Tensor a_zero_point, Tensor b, "
+             "Tensor b_scale, Tensor b_zero_point, Tensor y_scale, Tensor y_zero_point) -> Tensor",
+             [](Expr a, Expr scaleOfA, Expr zeroOfA, Expr b, Expr scaleOfB, Expr zeroOfB,
+                Expr scale, Expr zero) {
+               Expr sums = integerProduct(a, b, zeroOfA, zeroOfB);
+               return requantize(sums, unitOfProduct({a, scaleOfA}, {b, scaleOfB}, sums), scale,
+                                 zero);
+             });
+  ops.define("com_microsoft::MatMulIntegerToFloat(Tensor A, Tensor B, Tensor a_scale, "
+             "Tensor b_scale, Tensor? a_zero_point=None, Tensor? b_zero_point=None, "
+             "Tensor? bias=None) -> Tensor",
+             [](Expr a, Expr b, Expr scaleOfA, Expr scaleOfB, MaybeExpr zeroOfA, MaybeExpr zeroOfB,
+                MaybeExpr bias) {
+               return scaledProduct({a, scaleOfA, zeroOfA}, {b, scaleOfB, zeroOfB}, bias);
+             });
+  ops.define("com_microsoft::DynamicQuantizeMatMul(Tensor A, Tensor B, Tensor b_scale, "
+             "Tensor? b_zero_point=None, Tensor? bias=None) -> Tensor",
+             [](Expr a, Expr b, Expr scale, MaybeExpr zero, MaybeExpr bias) {
+               return scaledProduct(quantizeOverRange(a), {b, scale, zero}, bias);
+             });
+  ops.define("com_microsoft::MatMulNBits(Tensor A, Tensor B, Tensor scales, "
+             "Tensor? zero_points=None, Tensor? g_idx=None, Tensor? bias=None, *, int K, int N, "
+             "int block_size, int bits=4, int accuracy_level=0) -> Tensor",
+             multiplyByPacked);
+}
+
+void defineConvolutions(OpRegistry &ops) {
+  constexpr std::string_view attributes =
+      "*, str auto_pad='NOTSET', int[] dilations=[], int group=1, "
+      "int[] pads=[], int[] strides=[], int[] kernel_shape=[]";
+  using A = const Abstract &;
+  ops.define(fmt::format("onnx::ConvInteger(Tensor x, Tensor w, Tensor? x_zero_point=None, "
+                         "Tensor? w_zero_point=None, {}) -> Tensor",
+                         attributes),
+             [](Expr x, Expr weights, MaybeExpr zero, MaybeExpr weightZero, A autoPad, A dilations,
+                A groups, A pads, A strides, A taps) {
+               return integerConvolution(x, weights, zero, weightZero,
+                                         {autoPad, dilations, groups, pads, strides, taps});
+             });
+  ops.define(
+      fmt::format("onnx::QLinearConv(Tensor x, Tensor x_scale, Tensor x_zero_point, Tensor w, "
+                  "Tensor w_scale, Tensor w_zero_point, Tensor y_scale, Tensor y_zero_point, "
+                  "Tensor? B=None, {}) -> Tensor",
+                  attributes),
+      [](Expr x, Expr inputScale, Expr inputZero, Expr weights, Expr weightScale, Expr weightZero,
+         Expr scale, Expr zero, MaybeExpr bias, A autoPad, A dilations, A groups, A pads, A strides,
+         A taps) {
+        Expr sums = integerConvolution(x, weights, inputZero, weightZero,
+                                       {autoPad, dilations, groups, pads, strides, taps});
+        sums = bias ? sums + cast(spread(*bias, sums, 1), sums.dtype()) : sums;
+        Expr unit = cast(scalarFrom(inputScale), DType::Float32) *
+                    cast(spread(weightScale, sums, 1), DType::Float32);
+        return requantize(sums, unit, scale, zero);
+      });
+}
+
+} // namespace
+
+Expr scaledProduct(const Quantized &a, const Quantized &b, MaybeExpr bias) {
+  requireFloat(a.scale);
+  Expr sums = integerProduct(a.values, b.values, a.zero, b.zero);
+  Expr result = cast(sums, DType::Float32) * unitOfProduct(a, b, sums);
+  return cast(bias ? result + expand(cast(*bias, DType::Float32), result.sizes()) : result,
+              a.scale.dtype());
+}
+
+void defineQuantizedOps(OpRegistry &ops) {
+  defineConversions(ops);
+  defineProducts(ops);
+  defineConvolutions(ops);
+}
+
+} // namespace fusejit::onnx
