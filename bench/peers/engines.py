@@ -36,6 +36,11 @@ class Job:
         torch.jit.save(self.torchscript(), path)
         return path
 
+    def pt2_file(self) -> Path:
+        path = self.scratch / "model.pt2"
+        torch.export.save(torch.export.export(self.module, self.inputs), path)
+        return path
+
     def onnx_file(self) -> Path:
         path = self.scratch / "model.onnx"
         # onnxscript 0.5.6's optimiser changes a ResNet's result, and skipping the optimiser slows
@@ -112,15 +117,22 @@ def onnxruntime(job: Job) -> Start:
     return start
 
 
-def fusejit_pt(job: Job) -> Start:
-    import fusejit
+def fusejit_from(file: Callable[[Job], Path]) -> Callable[[Job], Start]:
+    def engine(job: Job) -> Start:
+        import fusejit
 
-    path = job.pt_file()
-    return bound(lambda: fusejit.load(path, threads=job.threads), *job.arrays())
+        path = file(job)
+        return bound(lambda: fusejit.load(path, threads=job.threads), *job.arrays())
+
+    return engine
 
 
 PEERS: dict[str, Callable[[Job], Start]] = {
     engine.__name__: engine
     for engine in (eager, torchscript, static_runtime, inductor, aot_inductor, onnxruntime)
 }
-ENGINES = PEERS | {"fusejit_pt": fusejit_pt}
+ENGINES = PEERS | {
+    "fusejit_pt": fusejit_from(Job.pt_file),
+    "fusejit_onnx": fusejit_from(Job.onnx_file),
+    "fusejit_pt2": fusejit_from(Job.pt2_file),
+}

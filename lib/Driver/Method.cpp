@@ -8,28 +8,30 @@
 #include <algorithm>
 
 namespace fusejit {
-namespace {
-
-std::vector<Parameter> describeParameters(std::span<const Argument> arguments) {
+std::vector<Parameter> describeAll(std::span<const Argument> arguments, const Function &function) {
   std::vector<Parameter> parameters;
   for (const Argument &argument : arguments) {
     bool isTensor = argument.type.kind == Type::Kind::Tensor;
     const Type &type = argument.example ? *argument.example : argument.type;
     parameters.push_back({argument.name, isTensor ? "Tensor" : argument.type.str(), type.dtype});
     parameters.back().defaultValue = argument.defaultValue;
+    parameters.back().description =
+        describeDeclared(function.declaresShapes ? argument.type : type, function.dimensions);
     if (type.sizes && std::ranges::all_of(*type.sizes, &Index::isConstant))
       parameters.back().sizes = evaluate(*type.sizes, {});
   }
   return parameters;
 }
 
-} // namespace
-
-Method::Method(Engine &engine, std::unique_ptr<Graph> flat, std::span<const Argument> given)
-    : graph(std::move(flat)), arguments(given.begin(), given.end()),
-      parameters(describeParameters(given)),
+Method::Method(Engine &engine, std::unique_ptr<Graph> flat, const Function &declared)
+    : graph(std::move(flat)), arguments(declared.parameters().begin(), declared.parameters().end()),
+      parameters(describeAll(arguments, declared)),
+      outputs(describeAll(declared.results, declared)),
       whole(engine, Region::wholeOf(*graph), engine.specializing), engine(engine),
-      needsRuntime(takesState()) {}
+      needsRuntime(takesState()) {
+  if (declared.declaresShapes)
+    whole.declared = arguments;
+}
 
 const GuardedPlan *Method::tryBind(Binding &binding) {
   try {

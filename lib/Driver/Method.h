@@ -13,11 +13,14 @@ struct State {
   Abstract fields;
 };
 
+/// Some of the function's arguments or results, as the API shows them.
+std::vector<Parameter> describeAll(std::span<const Argument> arguments, const Function &function);
+
 /// A graph that can be called. It is one plan if it can be, and otherwise a routine.
 class Method {
 public:
-  /// If the graph has one input more than the `given` arguments, its first is the state.
-  Method(Engine &engine, std::unique_ptr<Graph> flat, std::span<const Argument> given);
+  /// If the graph has one input more than `declared` has parameters, its first is the state.
+  Method(Engine &engine, std::unique_ptr<Graph> flat, const Function &declared);
 
   /// Reads the inputs, and binds them to the plan for the whole method. Null if there is none.
   template <typename Given>
@@ -34,7 +37,7 @@ public:
 
   const std::unique_ptr<Graph> graph;
   const std::vector<Argument> arguments;
-  const std::vector<Parameter> parameters;
+  const std::vector<Parameter> parameters, outputs;
   PlanCache whole;
 
 private:

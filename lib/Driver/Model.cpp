@@ -21,24 +21,40 @@ Model::Model(const std::filesystem::path &path, const Options &options)
     engine.specializing.hasWrites = std::ranges::any_of(flat.methods, [](const auto &entry) {
       return entry.second.graph && AliasAnalysis(*entry.second.graph).writesAnyTensor();
     });
-    if (loaded.findMethod(loaded.root().className, "forward"))
-      method("forward");
   });
 }
 
-Method &Model::method(std::string_view methodName) {
-  std::scoped_lock lock(mutex);
-  if (auto found = methods.find(methodName); found != methods.end())
-    return *found->second;
+std::unique_ptr<Graph> &Model::preparedGraph(std::string_view methodName) {
   std::unique_ptr<Graph> &graph = flat.graphOf(loaded, methodName);
   for (const NamedProgramPass &pass : programPipeline()) {
     pass.run(*graph);
     if (engine.verifyEach)
       verify(*graph);
   }
+  return graph;
+}
+
+MethodReport Model::inspect(const std::string &methodName) {
+  const Function &function = loaded.method(methodName);
+  MethodReport report{methodName, describeAll(function.parameters(), function),
+                      describeAll(function.results, function)};
+  try {
+    const Graph &graph = *preparedGraph(methodName);
+    for (const auto &[kind, nodes] : findUnknownOps(graph, engine.specializing))
+      report.unsupportedOps.push_back({kind, nodes[0]->place, nodes.size()});
+  } catch (const Error &error) {
+    report.refusal = error.what();
+  }
+  return report;
+}
+
+Method &Model::method(std::string_view methodName) {
+  std::scoped_lock lock(mutex);
+  if (auto found = methods.find(methodName); found != methods.end())
+    return *found->second;
+  std::unique_ptr<Graph> &graph = preparedGraph(methodName);
   checkOpsAreKnown(*graph, engine.specializing);
-  auto made =
-      std::make_unique<Method>(engine, std::move(graph), loaded.method(methodName).parameters());
+  auto made = std::make_unique<Method>(engine, std::move(graph), loaded.method(methodName));
   return *methods.emplace(methodName, std::move(made)).first->second;
 }
 

@@ -13,6 +13,8 @@ public:
 
   /// An Error if there is no such method, or if it uses something that is not supported.
   Method &method(std::string_view name);
+  /// For a method that has not been asked for.
+  MethodReport inspect(const std::string &name);
   const Program &program() const { return loaded; }
   /// The attributes that some method changes, by path, with the values that the file gives them.
   const Dict &initialState() const { return flat.state; }
@@ -22,6 +24,8 @@ public:
   Engine engine;
 
 private:
+  std::unique_ptr<Graph> &preparedGraph(std::string_view name);
+
   Program loaded;
   /// A graph moves from here to its Method.
   FlatModel flat;

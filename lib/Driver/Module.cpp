@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace fusejit {
 namespace {
@@ -41,9 +42,20 @@ Module::Module(std::shared_ptr<Model> model, Method *chosen, std::shared_ptr<Sta
 Module Module::load(const std::filesystem::path &path, const Options &options) {
   auto model = std::make_shared<Model>(path, options);
   const Program &program = model->program();
-  Method *forward =
-      program.findMethod(program.root().className, "forward") ? &model->method("forward") : nullptr;
+  Method *forward = nullptr;
+  if (program.findMethod(program.root().className, "forward"))
+    withPlace(path.string(), [&] { forward = &model->method("forward"); });
   return Module(model, forward, nullptr).withNewState();
+}
+
+std::vector<MethodReport> Module::inspect(const std::filesystem::path &path,
+                                          const Options &options) {
+  Model model(path, options);
+  std::vector<MethodReport> reports;
+  for (const std::string &name :
+       model.program().classes.at(model.program().root().className).methods)
+    reports.push_back(model.inspect(name));
+  return reports;
 }
 
 Module Module::method(std::string_view name) const {
@@ -79,6 +91,47 @@ Datum Module::call(std::span<const Datum> inputs, const CallOptions &options) co
     return instantiate(plan.result, binding.signature.numbers, next);
   };
   return dispatch(inputs, options, planned, [](Datum result) { return result; });
+}
+
+Module::Named Module::callByName(const Named &inputs, const CallOptions &options) const {
+  const std::vector<Parameter> &expected = parameters();
+  std::vector<std::optional<Datum>> given(expected.size());
+  std::vector<Datum> ordered;
+  withPlace(model->name, [&] {
+    for (const auto &[name, value] : inputs) {
+      size_t position = std::ranges::find(expected, name, &Parameter::name) - expected.begin();
+      if (position == expected.size())
+        fail("the model has no input named '{}'", name);
+      if (std::exchange(given[position], value))
+        fail("input '{}' is given twice", name);
+    }
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (!given[i] && !expected[i].defaultValue)
+        fail("input '{}' is missing", expected[i].name);
+      ordered.push_back(given[i] ? *given[i] : *expected[i].defaultValue);
+    }
+  });
+  return nameOutputs(call(ordered, options));
+}
+
+Module::Named Module::nameOutputs(Datum result) const {
+  const std::vector<Parameter> &declared = outputs();
+  Named named;
+  auto *dict = std::get_if<Dict>(&result);
+  std::vector<Datum> *items = result.is<Tuple>()  ? &std::get<Tuple>(result).items
+                              : result.is<List>() ? &std::get<List>(result).items
+                                                  : nullptr;
+  if (dict && std::ranges::all_of(dict->keys, &Datum::is<std::string>)) {
+    for (size_t i = 0; i < dict->keys.size(); ++i)
+      named.emplace_back(dict->keys[i].get<std::string>(), std::move(dict->values[i]));
+  } else if (items && (declared.size() != 1 || declared[0].name == "output.0")) {
+    for (size_t i = 0; i < items->size(); ++i)
+      named.emplace_back(i < declared.size() ? declared[i].name : fmt::format("output.{}", i),
+                         std::move((*items)[i]));
+  } else {
+    named.emplace_back(declared.size() == 1 ? declared[0].name : "output", std::move(result));
+  }
+  return named;
 }
 
 std::vector<Tensor> Module::run(std::span<const Tensor> inputs, const CallOptions &options) const {
@@ -134,6 +187,10 @@ std::vector<std::string> Module::stages() {
 
 const std::vector<Parameter> &Module::parameters() const {
   return withPlace(model->name, [&]() -> auto & { return chosenMethod().parameters; });
+}
+
+const std::vector<Parameter> &Module::outputs() const {
+  return withPlace(model->name, [&]() -> auto & { return chosenMethod().outputs; });
 }
 
 std::vector<std::string> Module::methods() const {

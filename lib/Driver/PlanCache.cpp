@@ -11,6 +11,26 @@ namespace {
 /// only it uses.
 constexpr size_t mostPlans = 128;
 
+/// Marks the numbers of `pattern`, which are all symbols, that `type` leaves open.
+void markOpen(const Pattern &pattern, const Type &type, std::vector<bool> &symbolic) {
+  auto mark = [&](const Index &number) {
+    if (auto symbol = number.asVariable())
+      symbolic[symbol->id] = true;
+  };
+  if (type.kind == Type::Kind::Optional)
+    return markOpen(pattern, type.elements[0], symbolic);
+  if (type.kind != pattern.type.kind)
+    return;
+  if (type.kind == Type::Kind::Int)
+    mark(pattern.number);
+  if (type.sizes && type.sizes->size() == pattern.type.sizes->size())
+    for (size_t dim = 0; dim < type.sizes->size(); ++dim)
+      if (!(*type.sizes)[dim].isConstant())
+        mark((*pattern.type.sizes)[dim]);
+  for (size_t i = 0; i < pattern.items.size() && !type.elements.empty(); ++i)
+    markOpen(pattern.items[i], type.elements[i % type.elements.size()], symbolic);
+}
+
 } // namespace
 
 bool GuardedPlan::serves(const Signature &signature) const {
@@ -34,8 +54,14 @@ std::shared_ptr<const GuardedPlan> PlanCache::find(const Signature &signature) {
 }
 
 std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
-  std::scoped_lock lock(mutex);
   std::vector<bool> symbolic(signature.numbers.size());
+  if (!declared.empty()) {
+    std::vector<Pattern> patterns = signature.patterns(std::vector(symbolic.size(), true));
+    for (size_t i = 0; i < declared.size(); ++i)
+      if (!declared[i].defaultValue)
+        markOpen(patterns[i], declared[i].type, symbolic);
+  }
+  std::scoped_lock lock(mutex);
   for (const auto &[plan, lastUse] : entries)
     if (plan->first.form == signature.form)
       for (size_t i = 0; i < symbolic.size(); ++i)

@@ -38,6 +38,8 @@ public:
 
   const Region region;
   const size_t number;
+  /// The arguments, where the file declares them. What they leave open is a symbol from the start.
+  std::span<const Argument> declared;
 
 private:
   struct Entry {

@@ -2,6 +2,8 @@
 
 #include "fusejit/Support/Check.h"
 
+#include <fmt/ranges.h>
+
 namespace fusejit {
 
 Object &Program::addObject(std::string className) {
@@ -26,6 +28,23 @@ const Function &Program::method(std::string_view name) const {
     for (const std::string &other : found->second.methods)
       others += (others.empty() ? "; it has: " : ", ") + other;
   fail("the model has no method '{}'{}", name, others);
+}
+
+std::string describeDeclared(const Type &type, std::span<const Dimension> dimensions) {
+  if (type.kind != Type::Kind::Tensor || !type.dtype)
+    return type.str();
+  if (!type.sizes)
+    return fmt::format("{}[...]", toString(*type.dtype));
+  std::vector<std::string> sizes;
+  for (const Index &size : *type.sizes) {
+    std::string &text = sizes.emplace_back(size.str());
+    std::vector<Variable> symbols = size.variables();
+    if (symbols.size() == 1 && symbols[0].isSymbol() && symbols[0].id < std::ssize(dimensions)) {
+      std::string symbol = Index(symbols[0]).str();
+      text.replace(text.find(symbol), symbol.size(), dimensions[symbols[0].id].name);
+    }
+  }
+  return fmt::format("{}[{}]", toString(*type.dtype), fmt::join(sizes, ", "));
 }
 
 std::string qualify(std::string_view prefix, std::string_view name) {

@@ -3,15 +3,24 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 fusejit_component(Import
   SOURCES
+    Archive.cpp
+    Export/ExportImporter.cpp
+    Export/Guards.cpp
+    Export/HigherOrderOps.cpp
+    Export/Records.cpp
+    Export/Signature.cpp
+    Export/Translator.cpp
     Import.cpp
+    InputChecks.cpp
+    NodeWriter.cpp
     Onnx/ControlFlow.cpp
     Onnx/OnnxImporter.cpp
     Onnx/Ops.cpp
     Onnx/Proto.cpp
     Onnx/Tensors.cpp
     Onnx/Translator.cpp
+    Storage.cpp
     Text/TextImporter.cpp
-    TorchScript/Archive.cpp
     TorchScript/ArchiveImporter.cpp
     TorchScript/DataLoader.cpp
     TorchScript/DebugRecords.cpp

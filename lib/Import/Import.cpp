@@ -2,6 +2,7 @@
 
 #include "fusejit/Import/Import.h"
 
+#include "Export/ExportImporter.h"
 #include "Onnx/OnnxImporter.h"
 #include "Text/TextImporter.h"
 #include "TorchScript/ArchiveImporter.h"
@@ -32,7 +33,8 @@ constexpr Signature foreignFormats[] = {
     {0, "GGUF", "a GGUF file"},
     {0, "\x89HDF", "an HDF5 file"},
     {0, "\x1f\x8b", "a gzip file"},
-    {0, "version https://git-lfs", "a Git LFS pointer, whose contents were not fetched"},
+    {0, "version https://git-lfs",
+     "a Git LFS pointer, whose contents were not fetched (run 'git lfs pull' in its repository)"},
     {0, "\xff\xfe", "UTF-16 text"},
     {4, "PTMF", "a PyTorch Mobile flatbuffer"},
     {4, "TFL3", "a TensorFlow Lite model"},
@@ -63,17 +65,28 @@ std::string readStart(const std::filesystem::path &path, size_t limit) {
   return bytes;
 }
 
+Program importZip(const std::filesystem::path &path) {
+  Archive archive(path);
+  if (archive.has("byteorder") && archive.read("byteorder") != "little")
+    fail("big-endian archives are not supported");
+  Program program =
+      pt2::isPackage(archive) ? pt2::importPackage(archive) : torchscript::importArchive(archive);
+  for (const std::string &name : archive.namesIn("extra/"))
+    program.extraFiles[name] = archive.read("extra/" + name);
+  return program;
+}
+
 Program importUnverified(const std::filesystem::path &path) {
   std::string head = readStart(path, headBytes);
   if (head.starts_with("PK"))
-    return torchscript::importArchive(path);
+    return importZip(path);
   if (onnx::startsLikeModel(head))
     return onnx::importModel(readStart(path, std::string::npos), path);
   if (startsLikeGraph(head))
     return importText(readStart(path, std::string::npos),
                       std::filesystem::path(path).replace_extension(".safetensors"));
-  fail("the file is {}; expected an archive from torch.jit.save, or text IR that starts with "
-       "'graph('",
+  fail("the file is {}; expected an ONNX model, an archive from torch.export.save or "
+       "torch.jit.save, or text IR that starts with 'graph('",
        describeForeign(head));
 }
 

@@ -22,6 +22,7 @@ void defineMatmulOps(OpRegistry &ops);
 void defineConvolutionOps(OpRegistry &ops);
 void definePoolingOps(OpRegistry &ops);
 void defineTransformerOps(OpRegistry &ops);
+void defineInputOps(OpRegistry &ops);
 
 namespace onnx {
 void defineElementwiseOps(OpRegistry &ops);
@@ -69,6 +70,7 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("ONNX fused attention", onnx::defineFusedAttentionOps);
     ops.addFamily("ONNX quantised", onnx::defineQuantizedOps);
     ops.addFamily("ONNX signal", onnx::defineSignalOps);
+    ops.addFamily("Input", defineInputOps);
     return ops;
   }();
   return registry;

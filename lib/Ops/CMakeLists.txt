@@ -14,6 +14,7 @@ fusejit_component(Ops
     ElementwiseOps.cpp
     IndexingOps.cpp
     KnownElements.cpp
+    InputOps.cpp
     ListOps.cpp
     MathOps.cpp
     MatmulOps.cpp

@@ -56,6 +56,14 @@ nb::object Call::run(std::optional<double> timeout, nb::handle cancel) {
     stopped = isSet(event);
   try {
     Datum result = withoutGil([&] { return module.call(arguments.values(), options); });
+    if (namesOutputs) {
+      Dict named;
+      for (auto &[name, value] : module.nameOutputs(std::move(result))) {
+        named.keys.emplace_back(std::move(name));
+        named.values.push_back(std::move(value));
+      }
+      result = std::move(named);
+    }
     if (!interruption)
       return toPython(std::move(result), arguments.hasTorchTensor() ? torch::wrap : numpy::wrap);
   } catch (const RaisedInPython &raised) {

@@ -20,6 +20,8 @@ public:
 
   /// `cancel` is null, or has is_set() as a threading.Event does.
   nanobind::object run(std::optional<double> timeout = {}, nanobind::handle cancel = {});
+  /// Makes run() give a dict of the outputs by name.
+  bool namesOutputs = false;
 
   /// For a host op's callback: the call that it serves, on whichever thread.
   static Call &current();

@@ -65,6 +65,19 @@ nb::object callWithLimits(const Module &module, const nb::args &inputs,
   return Call(module, inputs, named).run(timeout, cancel.is_none() ? nb::handle() : cancel);
 }
 
+nb::object callByName(const Module &module, const nb::args &inputs, const nb::kwargs &named) {
+  Call call(module, inputs, named);
+  call.namesOutputs = true;
+  return call.run();
+}
+
+nb::dict describeAll(const std::vector<Parameter> &parameters) {
+  nb::dict descriptions;
+  for (const Parameter &parameter : parameters)
+    descriptions[toPython(parameter.name)] = toPython(parameter.description);
+  return descriptions;
+}
+
 Module method(const Module &module, const std::string &name) {
   return withoutGil([&] { return module.method(name); });
 }
@@ -116,6 +129,13 @@ void define(nb::module_ &extension) {
            "named"_a,
            "Calls the module. Raises Cancelled after `timeout` seconds, or once the event `cancel` "
            "is set.")
+      .def("by_name", callByName, "Calls the module, and returns a dict of its outputs by name.")
+      .def_prop_ro(
+          "inputs", [](const Module &module) { return describeAll(module.parameters()); },
+          "The type of each input, by name and in order.")
+      .def_prop_ro(
+          "outputs", [](const Module &module) { return describeAll(module.outputs()); },
+          "The same for the outputs, as far as the file declares them.")
       .def("method", method, "name"_a, "Another of methods(), which shares this one's state.")
       .def("methods", &Module::methods, "The names of the model's methods.")
       .def("with_new_state", &Module::withNewState,
@@ -124,10 +144,9 @@ void define(nb::module_ &extension) {
            "The optimised graph for these inputs, or the program after one of stages().")
       .def_prop_ro("extra_files", extraFiles, "The archive's extra files, as bytes by name.")
       .def("stats", stats, "How many plans ('compiles') and kernels have been built so far.");
-  extension.def(
-      "load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(), "target"_a = nb::none(),
-      "verify"_a = false, "host_ops"_a = nb::tuple(),
-      "Loads a TorchScript archive or text IR. Nothing is compiled until the first call.");
+  extension.def("load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(),
+                "target"_a = nb::none(), "verify"_a = false, "host_ops"_a = nb::tuple(),
+                "Loads an .onnx, .pt2, .pt or .ir file. Nothing is compiled until the first call.");
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }
 

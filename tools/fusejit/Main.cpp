@@ -1,3 +1,4 @@
+#include "Check.h"
 #include "Inputs.h"
 #include "Outputs.h"
 #include "Timing.h"
@@ -7,6 +8,8 @@
 
 namespace fusejit::cli {
 namespace {
+
+constexpr const char *modelHelp = "An .onnx, .pt2, .pt or .ir file";
 
 struct Request {
   std::string model;
@@ -21,8 +24,7 @@ struct Request {
 CLI::App *addCommand(CLI::App &app, const std::string &name, const std::string &description,
                      Request &request) {
   CLI::App *command = app.add_subcommand(name, description);
-  command->add_option("MODEL", request.model, "A TorchScript archive (.pt) or text IR (.ir)")
-      ->required();
+  command->add_option("MODEL", request.model, modelHelp)->required();
   command->add_option("--method", request.method, "The method to call (default: forward)");
   command
       ->add_option("--threads", request.options.threads, "The most threads to use (default: all)")
@@ -37,7 +39,7 @@ CLI::App *addCommand(CLI::App &app, const std::string &name, const std::string &
 }
 
 void runModel(const Module &module, std::span<const Datum> inputs, const Request &request) {
-  std::vector<Output> outputs = flatten(module.call(inputs));
+  std::vector<Output> outputs = flatten(module, module.call(inputs));
   if (!request.outputPaths.empty())
     writeOutputs(outputs, request.outputPaths);
   for (const Output &output : outputs)
@@ -45,7 +47,7 @@ void runModel(const Module &module, std::span<const Datum> inputs, const Request
 }
 
 int execute(int argc, char **argv) {
-  CLI::App app("Compiles a saved PyTorch model into fused CPU kernels, and runs it.", "fusejit");
+  CLI::App app("Compiles a saved model into fused CPU kernels, and runs it.", "fusejit");
   app.set_version_flag("--version", "fusejit " FUSEJIT_VERSION);
   app.require_subcommand(1);
   Request request;
@@ -61,12 +63,20 @@ int execute(int argc, char **argv) {
       ->add_option("--after", request.stage, "Print the program after this stage instead")
       ->check(CLI::IsMember(Module::stages()));
 
+  CLI::App *check =
+      app.add_subcommand("check", "List a model's inputs, outputs and unsupported ops");
+  check->add_option("MODEL", request.model, modelHelp)->required();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &helpOrVersion) {
     return app.exit(helpOrVersion);
   }
 
+  if (check->parsed()) {
+    checkModel(request.model);
+    return 0;
+  }
   std::optional<Module> module;
   Seconds loadTime = timeOf([&] {
     module = Module::load(request.model, request.options);

@@ -83,9 +83,13 @@ std::string summarizeTensor(const Tensor &tensor) {
 
 } // namespace
 
-std::vector<Output> flatten(const Datum &result) {
+std::vector<Output> flatten(const Module &module, Datum result) {
   std::vector<Output> outputs;
-  collect(result, "output", outputs);
+  if (result.is<Dict>())
+    collect(result, "output", outputs);
+  else
+    for (const auto &[name, value] : module.nameOutputs(std::move(result)))
+      collect(value, name, outputs);
   return outputs;
 }
 

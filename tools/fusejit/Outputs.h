@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fusejit/Support/Datum.h"
+#include "fusejit/Driver/Module.h"
 
 namespace fusejit::cli {
 
@@ -11,7 +11,7 @@ struct Output {
 };
 
 /// The values in a model's result, depth first.
-std::vector<Output> flatten(const Datum &result);
+std::vector<Output> flatten(const Module &module, Datum result);
 
 /// One line that gives a tensor's type, range, mean and first elements, or any other value in full.
 std::string summarize(const Datum &value);

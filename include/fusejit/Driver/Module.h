@@ -29,7 +29,7 @@ struct Options {
   std::vector<HostOp> hostOps;
 };
 
-/// One of a model's inputs.
+/// One of a model's inputs or outputs.
 struct Parameter {
   std::string name;
   /// As TorchScript spells it, such as "Tensor", "int" or "int[]".
@@ -38,6 +38,24 @@ struct Parameter {
   std::optional<DType> dtype;
   std::optional<Dims> sizes;
   std::optional<Datum> defaultValue;
+  /// For people to read, such as "float32[batch, 384]".
+  std::string description;
+};
+
+/// What a method takes and gives, and what stands in the way of running it.
+struct MethodReport {
+  struct UnsupportedOp {
+    std::string name;
+    /// Where it is first used.
+    std::string place;
+    size_t uses;
+  };
+  std::string name;
+  std::vector<Parameter> inputs, outputs;
+  /// Those in branches that a call may never take are included.
+  std::vector<UnsupportedOp> unsupportedOps;
+  /// Any other reason why it cannot run.
+  std::optional<std::string> refusal;
 };
 
 struct Statistics {
@@ -52,8 +70,13 @@ struct Statistics {
 /// Every failure is an Error, after which the module is still usable.
 class Module {
 public:
-  /// Loads a TorchScript archive or text IR. Nothing is compiled until the first call.
+  /// Loads an ONNX model, an archive from torch.export or TorchScript, or text IR. Nothing is
+  /// compiled until the first call.
   static Module load(const std::filesystem::path &path, const Options &options = {});
+
+  /// Describes each method of a model, also of one that load() refuses for its ops.
+  static std::vector<MethodReport> inspect(const std::filesystem::path &path,
+                                           const Options &options = {});
 
   /// Another of methods(), which shares this one's state.
   Module method(std::string_view name) const;
@@ -65,6 +88,12 @@ public:
   /// Runs the model. Its writes to an input reach the caller. Output tensors are contiguous, and
   /// alias neither inputs nor weights.
   Datum call(std::span<const Datum> inputs, const CallOptions &options = {}) const;
+  /// Like call(), with the names of parameters() and those of nameOutputs().
+  using Named = std::vector<std::pair<std::string, Datum>>;
+  Named callByName(const Named &inputs, const CallOptions &options = {}) const;
+  /// Takes a call's result apart, under the names that the file gives its outputs. Failing those,
+  /// they are a dict's keys, "output.0" and on for a sequence, or else "output".
+  Named nameOutputs(Datum result) const;
   /// Like call(), for models that take tensors. Returns the output tensors, depth first.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const CallOptions &options = {}) const;
   /// Like run(), into contiguous tensors that overlap neither each other nor an input. Once
@@ -79,7 +108,9 @@ public:
   static std::vector<std::string> stages();
 
   const std::vector<Parameter> &parameters() const;
-  /// What `torch.jit.save` was given as `_extra_files`, by name.
+  /// As far as the file declares them.
+  const std::vector<Parameter> &outputs() const;
+  /// The extra files that the archive was saved with, by name.
   std::map<std::string, std::string> extraFiles() const;
   Statistics statistics() const;
 

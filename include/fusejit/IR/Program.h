@@ -35,6 +35,9 @@ struct Function {
   /// Where the file names or types them. Several are the items of the tuple that it returns.
   std::vector<Argument> results;
   std::vector<Dimension> dimensions;
+  /// Whether its tensors' declared types are a promise, which the graph checks, and not just what
+  /// it was traced with. A size that they leave open is then a symbol from the first call on.
+  bool declaresShapes = false;
 
   /// The arguments that a caller passes: all but self.
   std::span<const Argument> parameters() const {
@@ -95,6 +98,10 @@ struct Program {
   /// A method of the model. If there is none, the Error lists those that it has.
   const Function &method(std::string_view name = "forward") const;
 };
+
+/// Such as "float32[batch, 384]", with the names of `dimensions`. Other types are as in
+/// TorchScript.
+std::string describeDeclared(const Type &type, std::span<const Dimension> dimensions);
 
 /// "encoder.layer" for "encoder" and "layer", or just `name` if `prefix` is empty.
 std::string qualify(std::string_view prefix, std::string_view name);

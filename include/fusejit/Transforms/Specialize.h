@@ -86,6 +86,10 @@ struct Specialization {
 Specialization specialize(const Region &region, std::vector<Pattern> arguments,
                           Assumptions &assumptions, const SpecializeOptions &options = {});
 
+/// The nodes of each op that is not supported, in any branch.
+using NodesByKind = std::map<std::string, std::vector<const Node *>>;
+NodesByKind findUnknownOps(const Graph &graph, const SpecializeOptions &options);
+
 /// Raises an Error that lists every unknown op, if there is one that every call would reach.
 void checkOpsAreKnown(const Graph &graph, const SpecializeOptions &options);
 

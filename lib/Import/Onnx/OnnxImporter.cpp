@@ -2,6 +2,7 @@
 
 #include "OnnxImporter.h"
 
+#include "../InputChecks.h"
 #include "Translator.h"
 
 #include <algorithm>
@@ -97,6 +98,7 @@ Function translateMain(const ModelProto &model, const std::filesystem::path &pat
   Values results = translator.translate(main, std::move(given));
   block.addOutput(results.size() == 1 ? results[0]
                                       : translator.emit("prim::TupleConstruct", results));
+  checkDeclaredInputs(forward);
   return forward;
 }
 

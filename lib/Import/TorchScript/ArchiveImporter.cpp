@@ -16,18 +16,14 @@ namespace {
 using Kind = PickleValue::Kind;
 
 void checkIsTorchScript(const Archive &archive) {
-  if (archive.has("archive_format") || archive.has("serialized_exported_program.json"))
-    fail("the file is a .pt2 archive from torch.export, which is not supported; save the model "
-         "with torch.jit.save");
   if (archive.has("model.json"))
     fail("the file is an archive from PyTorch 1.2 or older, which is not supported");
   if (!archive.has("data.pkl"))
     fail("the file is a zip archive, but not one from torch.jit.save: it has no data.pkl");
   if (!archive.has("constants.pkl"))
     fail("the file is a checkpoint from torch.save, such as a state_dict, which holds no code; "
-         "trace or script the model, and save it with torch.jit.save");
-  if (archive.has("byteorder") && archive.read("byteorder") != "little")
-    fail("big-endian archives are not supported");
+         "load it into its model, and save that with torch.export.save, torch.onnx.export or "
+         "torch.jit.save");
 }
 
 int64_t readVersion(const Archive &archive) {
@@ -136,6 +132,16 @@ void checkHasNoHooks(const Statement &model) {
       fail("forward hooks on the outermost module are not supported");
 }
 
+std::vector<Argument> resultsOf(const Type &type) {
+  if (type.kind != Type::Kind::Tuple)
+    return {{"output", type}};
+  std::vector<Argument> results;
+  results.reserve(type.elements.size());
+  for (const Type &item : type.elements)
+    results.push_back({fmt::format("output.{}", results.size()), item});
+  return results;
+}
+
 void compileClass(SourceLibrary &library, const std::string &name, const Statement &definition,
                   Program &program) {
   Class &compiled = program.classes[name];
@@ -153,6 +159,8 @@ void compileClass(SourceLibrary &library, const std::string &name, const Stateme
     Function &method = program.functions[qualify(name, member.name)] =
         Emitter::emitFunction(library, member);
     method.takesSelf = true;
+    if (name == program.root().className)
+      method.results = resultsOf(library.resultType(member));
     compiled.methods.push_back(member.name);
   }
 }
@@ -185,8 +193,7 @@ void recordExamples(const PickleValue &methods, Program &program) {
 
 } // namespace
 
-Program importArchive(const std::filesystem::path &path) {
-  Archive archive(path);
+Program importArchive(const Archive &archive) {
   checkIsTorchScript(archive);
   int64_t version = readVersion(archive);
   SourceLibrary library(archive, version, loadConstants(archive));
@@ -199,8 +206,6 @@ Program importArchive(const std::filesystem::path &path) {
   if (archive.has("traced_inputs.pkl"))
     withPickle(archive, "traced_inputs.pkl",
                [&](const PickleValue &root) { recordExamples(root, program); });
-  for (const std::string &name : archive.namesIn("extra/"))
-    program.extraFiles[name] = archive.read("extra/" + name);
   return program;
 }
 

@@ -1,12 +1,11 @@
 #pragma once
 
+#include "../Archive.h"
 #include "fusejit/IR/Program.h"
-
-#include <filesystem>
 
 namespace fusejit::torchscript {
 
 /// Loads what torch.jit.save wrote. The Error for any other zip file says what it is.
-Program importArchive(const std::filesystem::path &path);
+Program importArchive(const Archive &archive);
 
 } // namespace fusejit::torchscript

@@ -1,9 +1,8 @@
 #include "DataLoader.h"
 
+#include "../Storage.h"
 #include "fusejit/IR/Nesting.h"
 #include "fusejit/Support/Containers.h"
-
-#include <algorithm>
 
 namespace fusejit::torchscript {
 namespace {
@@ -33,21 +32,6 @@ Dims dimsOf(const PickleValue &tuple) {
     dims.append(item->integer);
   }
   return dims;
-}
-
-/// Whether every element lies within `length` elements of storage, and their count fits an int64.
-bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
-  int64_t bytes = byteSize(tensor.dtype);
-  int64_t last = offset;
-  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
-    int64_t size = std::max<int64_t>(tensor.sizes[dim], 1);
-    int64_t span = 0;
-    if (__builtin_mul_overflow(bytes, size, &bytes) ||
-        __builtin_mul_overflow(size - 1, tensor.strides[dim], &span) ||
-        __builtin_add_overflow(last, span, &last))
-      return false;
-  }
-  return offset >= 0 && (last < length || tensor.numel() == 0);
 }
 
 } // namespace
@@ -107,18 +91,8 @@ Tensor DataLoader::loadTensor(const PickleValue &record) {
   constexpr size_t flagsIndex = 6;
   if (record.items.size() > flagsIndex && !record.item(flagsIndex, Kind::Dict).items.empty())
     fail("tensors with a lazy negation or conjugation are not supported");
-  Tensor tensor = loadStorage(record.item(0, Kind::Storage));
-  int64_t length = tensor.numel();
-  int64_t offset = record.item(1, Kind::Int).integer;
-  tensor.sizes = dimsOf(record.item(2, Kind::Tuple));
-  tensor.strides = dimsOf(record.item(3, Kind::Tuple));
-  if (tensor.strides.size() != tensor.rank() || !fitsStorage(tensor, offset, length))
-    fail("{} with strides {} and offset {} does not fit its storage of {} elements",
-         describe(tensor), toString(Indices(tensor.strides.begin(), tensor.strides.end())), offset,
-         length);
-  if (tensor.numel() != 0)
-    tensor.data = tensor.as<char>() + (offset * byteSize(tensor.dtype));
-  return tensor;
+  return viewStorage(loadStorage(record.item(0, Kind::Storage)), record.item(1, Kind::Int).integer,
+                     dimsOf(record.item(2, Kind::Tuple)), dimsOf(record.item(3, Kind::Tuple)));
 }
 
 const Tensor &DataLoader::loadStorage(const PickleValue &record) {
@@ -136,13 +110,7 @@ const Tensor &DataLoader::loadStorage(const PickleValue &record) {
       bytes / byteSize(dtype) != static_cast<uint64_t>(length))
     fail("the storage '{}' has {} bytes, but should hold {} elements of {}", name, bytes, length,
          toString(dtype));
-  Tensor storage = Tensor::empty(dtype, {length});
-  std::span contents(storage.as<char>(), bytes);
-  archive.readInto(name, contents);
-  // Kernels rely on a bool being 0 or 1.
-  if (dtype == DType::Bool)
-    std::ranges::replace_if(contents, [](char byte) { return byte != 0; }, 1);
-  return storages[name] = std::move(storage);
+  return storages[name] = readStorage(archive, name, dtype);
 }
 
 } // namespace fusejit::torchscript

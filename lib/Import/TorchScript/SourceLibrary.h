@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Archive.h"
+#include "../Archive.h"
 #include "Ast.h"
 #include "fusejit/IR/Program.h"
 

@@ -8,8 +8,6 @@
 namespace fusejit {
 namespace {
 
-using NodesByKind = std::map<std::string, std::vector<const Node *>>;
-
 bool isSupported(const Node &node, const SpecializeOptions &options) {
   return isKnownNode(node) || options.hostOps.contains(node.kind());
 }
@@ -25,11 +23,15 @@ void collectUnknown(const Graph &graph, const SpecializeOptions &options, NodesB
 
 } // namespace
 
-void reportUnknownOps(const Graph &graph, const SpecializeOptions &options) {
+NodesByKind findUnknownOps(const Graph &graph, const SpecializeOptions &options) {
   NodesByKind unknown;
   collectUnknown(graph, options, unknown);
+  return unknown;
+}
+
+void reportUnknownOps(const Graph &graph, const SpecializeOptions &options) {
   std::string list;
-  for (const auto &[kind, nodes] : unknown) {
+  for (const auto &[kind, nodes] : findUnknownOps(graph, options)) {
     list += "\n  " + kind;
     if (!nodes[0]->place.empty())
       list += " at " + nodes[0]->place;

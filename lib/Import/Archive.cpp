@@ -4,7 +4,7 @@
 
 #include <zip.h>
 
-namespace fusejit::torchscript {
+namespace fusejit {
 namespace {
 
 /// Bounds the memory that a small compressed record can claim.
@@ -76,4 +76,4 @@ std::string Archive::read(const std::string &name) const {
   return bytes;
 }
 
-} // namespace fusejit::torchscript
+} // namespace fusejit

@@ -9,7 +9,7 @@
 
 struct zip;
 
-namespace fusejit::torchscript {
+namespace fusejit {
 
 /// A zip file as PyTorch writes it. All its records are in one folder, which names leave out.
 class Archive {
@@ -30,4 +30,4 @@ private:
   std::string folder;
 };
 
-} // namespace fusejit::torchscript
+} // namespace fusejit
