@@ -3,7 +3,6 @@ fusejit_component(Driver
   SOURCES
     Engine.cpp
     HostOps.cpp
-    IndexedWrites.cpp
     KernelCache.cpp
     ListOps.cpp
     LiveValues.cpp

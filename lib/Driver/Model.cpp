@@ -6,11 +6,24 @@
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Import/Import.h"
+#include "fusejit/Ops/Registry.h"
 #include "fusejit/Transforms/AliasAnalysis.h"
 
 #include <algorithm>
 
 namespace fusejit {
+namespace {
+
+bool readsStrides(const Graph &graph) {
+  bool found = false;
+  walk(graph.block(), [&](const Node *node) {
+    found = found || OpRegistry::builtin().readsStrides(node->kind()) ||
+            (node->has("Subgraph") && readsStrides(node->subgraph()));
+  });
+  return found;
+}
+
+} // namespace
 
 Model::Model(const std::filesystem::path &path, const Options &options)
     : name(path.filename().string()), engine(options), loaded(importModel(path)) {
@@ -19,7 +32,8 @@ Model::Model(const std::filesystem::path &path, const Options &options)
     restoreSavedStates(engine, loaded);
     flat = flattenModel(loaded);
     engine.specializing.hasWrites = std::ranges::any_of(flat.methods, [](const auto &entry) {
-      return entry.second.graph && AliasAnalysis(*entry.second.graph).writesAnyTensor();
+      return entry.second.graph && (AliasAnalysis(*entry.second.graph).writesAnyTensor() ||
+                                    readsStrides(*entry.second.graph));
     });
   });
 }

@@ -1,6 +1,5 @@
 #include "RuntimeNode.h"
 
-#include "IndexedWrites.h"
 #include "ListOps.h"
 #include "LiveValues.h"
 #include "NativeCalls.h"
@@ -139,8 +138,6 @@ Abstract RuntimeNode::apply(Task &task, Arguments &arguments) const {
     if (reason == Reason::ReadsElements && shown == 0 && !call->inPlace)
       if (auto plain = readElements(arguments))
         return plain;
-    if (auto written = applyIndexedWrite(*call))
-      return written;
     return applyListOp(call->schema(), call->arguments, task.call.workspace.threads);
   });
   if (result)

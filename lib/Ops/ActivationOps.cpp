@@ -46,6 +46,68 @@ Expr gelu(Expr x, const std::string &approximate) {
   return x * 0.5 * (1 + tanh(cubic * (sqrt2 * std::numbers::inv_sqrtpi)));
 }
 
+Expr elu(Expr self, double alpha, double scale, double inputScale) {
+  return activate(self, [&](Expr x) {
+    return where(x > 0, x * scale, map(ScalarOp::Expm1, {x * inputScale}) * (alpha * scale));
+  });
+}
+
+Expr leakyRelu(Expr self, Expr slope) {
+  return activate(self, [&](Expr x) { return where(x > 0, x, x * cast(slope, x.dtype())); });
+}
+
+/// There is one slope, or one for each channel.
+Expr prelu(Expr self, Expr weight) {
+  Index count = product(weight.sizes());
+  bool isShared = self.assumptions().equal(count, 1);
+  if (weight.dtype() != self.dtype() || weight.rank() > 1 ||
+      !(isShared || (self.rank() > 1 && self.assumptions().equal(count, self.size(1)))))
+    fail("{} has no slopes for the channels of {}", weight.describe(), self.describe());
+  return leakyRelu(
+      self,
+      reshape(weight, isShared ? Indices() : withSize(Indices(self.rank() - 1, 1), 0, count)));
+}
+
+void defineRectifiers(OpRegistry &ops) {
+  ops.define("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor", leakyRelu);
+  ops.define("aten::prelu(Tensor self, Tensor weight) -> Tensor", prelu);
+  ops.define("aten::_prelu_kernel(Tensor self, Tensor weight) -> Tensor", leakyRelu);
+  ops.define("aten::rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, "
+             "bool training=False, Any generator=None) -> Tensor",
+             [](Expr self, double lower, double upper, bool training) {
+               requireInference(training);
+               return leakyRelu(self, self.builder->scalar(Scalar::fromFloat((lower + upper) / 2)));
+             });
+  ops.define(
+      "aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor",
+      elu);
+  ops.define("aten::selu(Tensor self) -> Tensor",
+             [](Expr self) { return elu(self, 1.6732632423543772, 1.0507009873554805, 1); });
+  ops.define("aten::celu(Tensor self, Scalar alpha=1.0) -> Tensor", [](Expr self, double alpha) {
+    if (alpha == 0)
+      fail("alpha must not be zero");
+    return elu(self, alpha, 1, 1 / alpha);
+  });
+  ops.define("aten::threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor",
+             [](Expr self, Expr threshold, Expr value) {
+               rejectBool(self.dtype());
+               Expr x = widen(self);
+               return where(x <= checkedCast(threshold, x.dtype()),
+                            checkedCast(value, self.dtype()), self);
+             });
+  for (bool soft : {false, true})
+    ops.define(fmt::format("aten::{}shrink(Tensor self, Scalar lambd=0.5) -> Tensor",
+                           soft ? "soft" : "hard"),
+               [soft](Expr self, double limit) {
+                 if (soft && limit < 0)
+                   fail("lambd must not be negative");
+                 return activate(self, [&](Expr x) {
+                   Expr edge = widen(literal(self, limit));
+                   return where(abs(x) <= edge, 0, soft ? where(x > 0, x - edge, x + edge) : x);
+                 });
+               });
+}
+
 } // namespace
 
 void defineActivationOps(OpRegistry &ops) {
@@ -59,8 +121,10 @@ void defineActivationOps(OpRegistry &ops) {
   define("hardswish", [](Expr x) { return x * clampTo(x + 3, 0, 6) / 6; });
   define("log_sigmoid", [](Expr x) { return minimum(0, x) - logOnePlusExp(-abs(x)); });
 
-  ops.define("aten::relu(Tensor self) -> Tensor",
-             [](Expr self) { return clamp(self, literal(self, 0), std::nullopt); });
+  ops.define("aten::relu(Tensor self) -> Tensor", [](Expr self) {
+    rejectBool(self.dtype());
+    return clamp(self, literal(self, 0), std::nullopt);
+  });
   ops.define("aten::relu6(Tensor self) -> Tensor",
              [](Expr self) { return clamp(self, literal(self, 0), literal(self, 6)); });
   ops.define("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor",
@@ -70,17 +134,7 @@ void defineActivationOps(OpRegistry &ops) {
              [](Expr self, const std::string &approximate) {
                return activate(self, [&](Expr x) { return gelu(x, approximate); });
              });
-  ops.define("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor",
-             [](Expr self, double slope) {
-               return activate(self, [&](Expr x) { return where(x > 0, x, x * slope); });
-             });
-  ops.define(
-      "aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor",
-      [](Expr self, double alpha, double scale, double inputScale) {
-        return activate(self, [&](Expr x) {
-          return where(x > 0, x * scale, map(ScalarOp::Expm1, {x * inputScale}) * (alpha * scale));
-        });
-      });
+  defineRectifiers(ops);
   ops.define("aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor",
              [](Expr self, double beta, double threshold) {
                return activate(self, [&](Expr x) {
@@ -88,14 +142,21 @@ void defineActivationOps(OpRegistry &ops) {
                });
              });
   for (const char *name : {"dropout", "feature_dropout", "alpha_dropout"})
-    ops.define(fmt::format("aten::{}(Tensor(a) input, float p, bool train) -> Tensor(self)", name),
-               [](Expr input, double p, bool train) {
-                 if (!(p >= 0 && p <= 1))
-                   fail("the probability {} is not between 0 and 1", p);
-                 if (train && p != 0)
-                   fail("the model was saved in training mode; call eval() before saving it");
-                 return input;
-               });
+    for (const char *first : {"input", "self"}) // The in-place forms have the second name.
+      ops.define(
+          fmt::format("aten::{}(Tensor(a) {}, float p, bool train) -> Tensor(self)", name, first),
+          [](Expr input, double p, bool train) {
+            if (!(p >= 0 && p <= 1))
+              fail("the probability {} is not between 0 and 1", p);
+            requireInference(train && p != 0);
+            return input;
+          });
+  ops.define("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
+             [](Expr input, double p, std::optional<bool> train) {
+               requireInference(train.value_or(true) && p != 0);
+               Expr kept = input.builder->scalar(Scalar::fromInt(1, DType::Bool));
+               return tupleOf({input, expand(kept, input.sizes())});
+             });
 }
 
 } // namespace fusejit

@@ -19,20 +19,17 @@ const Abstract *argumentNamed(const Schema &schema, std::span<const Abstract> ar
   return found == schema.arguments.end() ? nullptr : &arguments[found - schema.arguments.begin()];
 }
 
-/// The order of dimensions that a memory format asks for, unless it keeps the operand's.
-std::optional<std::vector<size_t>> orderOf(const Abstract *format, size_t rank) {
-  if (!format || !format->is<Index>() || format->get<Index>() == Preserve)
-    return std::nullopt;
+} // namespace
+
+std::optional<std::vector<size_t>> orderOfFormat(int64_t format, size_t rank) {
   std::vector<size_t> order = rowMajor(rank);
-  if (format->get<Index>() == Contiguous)
+  if (format == Contiguous)
     return order;
-  if (rank != (format->get<Index>() == ChannelsLast ? 4 : 5))
-    fail("a tensor of {} dimensions cannot have that channels-last format", rank);
+  if (format == Preserve || rank != (format == ChannelsLast ? 4 : 5))
+    return std::nullopt;
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
 }
-
-} // namespace
 
 Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,
                      bool pointwise) {
@@ -44,14 +41,22 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
       return *self;
     for (const Abstract &item :
          result.isSequence() ? std::span(result.items()) : std::span<const Abstract>(&result, 1))
-      item.get<TensorObject>().tryViewOf(*self);
+      item.get<TensorObject>().tryViewOf(schema.readsStrides ? self->whole() : *self);
     return result;
   }
+  if (schema.returns == Schema::Returns::View && arguments[0].isSequence())
+    for (size_t i = 0; i < result.items().size(); ++i)
+      result.items()[i].get<TensorObject>().tryViewOf(arguments[0].items()[i].get<TensorObject>());
   if (!result.is<TensorObject>())
     return result;
   const auto &made = result.get<TensorObject>();
   const Abstract *format = argumentNamed(schema, arguments, "memory_format");
-  auto order = orderOf(format, made.sizes().size());
+  std::optional<std::vector<size_t>> order;
+  if (format && format->is<Index>() && format->get<Index>() != Preserve) {
+    order = orderOfFormat(made.read().assumptions().pin(format->get<Index>()), made.sizes().size());
+    if (!order)
+      fail("a tensor of {} dimensions cannot have that channels-last format", made.sizes().size());
+  }
   const Abstract *copy = argumentNamed(schema, arguments, "copy");
   if (schema.returns == Schema::Returns::SelfIfUnchanged && self &&
       made.read().value == self->read().value && !(copy && copy->get<bool>()) &&

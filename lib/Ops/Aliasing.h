@@ -6,6 +6,13 @@
 
 namespace fusejit {
 
+/// The order of dimensions that one of PyTorch's memory formats asks for, if it has one for `rank`.
+std::optional<std::vector<size_t>> orderOfFormat(int64_t format, size_t rank);
+
+/// `base` with `values` in place of the elements that `viewed`, a slice or a selection of it,
+/// reads.
+Expr replaceViewed(Expr base, Expr viewed, Expr values);
+
 /// Gives a new result PyTorch's strides, and the memory of its first argument where PyTorch would
 /// not copy. A `pointwise` op lays its result out like its operands.
 Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,

@@ -20,6 +20,18 @@ Expr integerPower(Expr base, int64_t exponent) {
   return exponent % 2 ? even * base : even;
 }
 
+/// One squaring for each bit of the exponent. A negative one leaves only the powers of 1 and -1.
+Expr integerPower(Expr base, Expr exponent) {
+  Expr result = where(notEqual(exponent & 1, 0), base, 1);
+  Expr ofUnit = where(equal(abs(base), 1), result, 0);
+  for (int64_t bit = 1; bit < 8 * byteSize(base.dtype()) - isSigned(base.dtype()); ++bit) {
+    base = base * base;
+    Expr isSet = notEqual(map(ScalarOp::ShiftRight, {exponent, literal(base, bit)}) & 1, 0);
+    result = where(isSet, result * base, result);
+  }
+  return where(exponent < 0, ofUnit, result);
+}
+
 /// PyTorch lets a negative integer wrap into an unsigned type.
 double lowestAccepted(DType from, DType to) {
   return isSigned(to)    ? identityOf(ScalarOp::Max, to).toFloat()
@@ -103,10 +115,15 @@ double largestOf(DType dtype) {
   return Scalar::load(&bits, dtype).toFloat();
 }
 
+void requireFits(Scalar value, DType dtype) {
+  if (dtype != DType::Bool && dtype != value.dtype() && !fits(value, dtype))
+    fail("{} cannot be converted to {} without overflow", value.toFloat(), toString(dtype));
+}
+
 Expr checkedCast(Expr x, DType dtype) {
   if (dtype != DType::Bool && dtype != x.dtype())
-    if (auto value = doubtfulValue(x, dtype); value && !fits(*value, dtype))
-      fail("{} cannot be converted to {} without overflow", value->toFloat(), toString(dtype));
+    if (auto value = doubtfulValue(x, dtype))
+      requireFits(*value, dtype);
   return cast(x, dtype);
 }
 
@@ -121,11 +138,9 @@ Expr sizeLiteral(Expr like, const Index &size) {
 Expr power(Expr base, Expr exponent) {
   auto constant = scalarOf(exponent.value);
   if (!isFloat(base.dtype())) {
-    if (!constant)
-      fail("integer powers need a constant exponent");
-    if (constant->toInt() < 0)
-      fail("integers to negative integer powers are not allowed");
-    return integerPower(base, constant->toInt());
+    rejectBool(base.dtype());
+    return constant && constant->toInt() >= 0 ? integerPower(base, constant->toInt())
+                                              : integerPower(base, exponent);
   }
   double value = constant ? constant->toFloat() : std::nan("");
   if (value == 0 || value == 1 || value == 2 || value == 3)

@@ -5,13 +5,19 @@ fusejit_component(Ops
     ActivationOps.cpp
     Aliasing.cpp
     Arithmetic.cpp
+    ArrangementOps.cpp
     Builder.cpp
     Builtin.cpp
     ContainerOps.cpp
+    ContractionOps.cpp
     ConvolutionOps.cpp
     CreationOps.cpp
+    CumulativeOps.cpp
+    DetectionOps.cpp
     DictOps.cpp
+    DistanceOps.cpp
     ElementwiseOps.cpp
+    FunctionOps.cpp
     IndexingOps.cpp
     KnownElements.cpp
     InputOps.cpp
@@ -20,6 +26,7 @@ fusejit_component(Ops
     MatmulOps.cpp
     MetadataOps.cpp
     Native.cpp
+    NativeLoops.cpp
     Nodes.cpp
     NormalizationOps.cpp
     Onnx/Attention.cpp
@@ -34,15 +41,29 @@ fusejit_component(Ops
     Onnx/Sequences.cpp
     Onnx/Shapes.cpp
     Onnx/Signals.cpp
+    OnnxResizeOps.cpp
+    PaddingOps.cpp
     PoolingOps.cpp
+    Recurrent.cpp
+    RecurrentOps.cpp
     ReductionOps.cpp
     Registry.cpp
+    Resampling.cpp
+    ResizeOps.cpp
+    SamplingOps.cpp
     ScalarOps.cpp
+    ScatterOps.cpp
     Schema.cpp
+    SearchOps.cpp
+    SequenceOps.cpp
     ShapeOps.cpp
+    SortOps.cpp
+    StridedOps.cpp
     Strides.cpp
     StringOps.cpp
+    SynonymOps.cpp
     TensorObject.cpp
+    Transfer.cpp
     TransformerOps.cpp
     Views.cpp
     Windows.cpp

@@ -3,13 +3,13 @@
 
 #include "Families.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace fusejit {
 namespace {
 
-constexpr std::string_view options =
-    "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None";
+constexpr std::string_view options = factoryOptions;
 constexpr std::string_view format = "MemoryFormat? memory_format=None";
 
 Expr full(const Indices &sizes, Expr value, DType dtype) {
@@ -30,14 +30,15 @@ Expr arange(Expr start, Expr end, Expr step, MaybeDType dtype) {
     Expr values = builder.index(*first + coordinatesOf({count})[0] * *stride, {count});
     return cast(values, dtype.value_or(DType::Int64));
   }
-  if (dtype && !isFloat(*dtype))
-    fail("an integer range with floating-point bounds is not supported");
   auto number = [&](Expr x) { return FromAbstract<double>::convert(x, builder); };
   double steps = (number(end) - number(start)) / number(step);
   if (!(steps >= 0 && steps < 0x1p62))
     fail("the bounds do not agree with the step");
   Expr counter =
       cast(positions(builder, {static_cast<int64_t>(std::ceil(steps))}, 0), DType::Float64);
+  // PyTorch truncates the start and the step of int64, but the elements of narrower integers.
+  if (dtype == DType::Int64)
+    return cast(start, *dtype) + cast(counter, *dtype) * cast(step, *dtype);
   return cast(number(start) + counter * number(step), dtype.value_or(DType::Float32));
 }
 
@@ -100,11 +101,51 @@ void defineFills(OpRegistry &ops) {
   ops.define("aten::tensor(t data, *, ScalarType? dtype=None, Device? device=None, "
              "bool requires_grad=False) -> Tensor",
              tensorOfItems);
+  ops.define("aten::as_tensor(Tensor(a) data, *, ScalarType? dtype=None, Device? device=None) "
+             "-> Tensor(self)",
+             [](Expr data, MaybeDType dtype) { return cast(data, dtype.value_or(data.dtype())); });
+  ops.define("aten::as_tensor(t data, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
+             tensorOfItems);
   ops.define("aten::fill(Tensor self, Scalar value) -> Tensor", [](Expr self, Expr value) {
     return expand(castArgument(value, self.dtype()), self.sizes());
   });
   ops.define("aten::zero(Tensor self) -> Tensor",
              [](Expr self) { return expand(literal(self, 0), self.sizes()); });
+}
+
+/// Zeros whose dimensions lie in the order of `strides`, but without gaps.
+Abstract zerosLaidOut(Builder &builder, const Indices &sizes, const Indices &strides, DType dtype) {
+  if (sizes.size() != strides.size())
+    fail("{} sizes need as many strides, not {}", sizes.size(), strides.size());
+  TensorObject zeros(full(sizes, builder.index(0), dtype));
+  std::vector<size_t> order = allDims(zeros.read());
+  std::ranges::stable_sort(
+      order, [&](size_t a, size_t b) { return builder.assumptions.less(strides[b], strides[a]); });
+  zeros.layOut(order);
+  return zeros;
+}
+
+void defineLayouts(OpRegistry &ops) {
+  using I = const Indices &;
+  ops.define(fmt::format("aten::empty_strided(int[] size, int[] stride, *, {}) -> Tensor", options),
+             [](Builder &builder, I sizes, I strides, MaybeDType dtype) {
+               return zerosLaidOut(builder, sizes, strides, dtype.value_or(DType::Float32));
+             });
+  ops.define(fmt::format("aten::new_empty_strided(Tensor self, int[] size, int[] stride, *, {}) "
+                         "-> Tensor",
+                         options),
+             [](Expr self, I sizes, I strides, MaybeDType dtype) {
+               return zerosLaidOut(*self.builder, sizes, strides, dtype.value_or(self.dtype()));
+             });
+  ops.define(fmt::format("aten::empty_permuted(int[] size, int[] physical_layout, *, {}) -> Tensor",
+                         options),
+             [](Builder &builder, I sizes, const std::vector<int64_t> &order, MaybeDType dtype) {
+               Indices strides(order.size());
+               int64_t stride = std::ssize(order);
+               for (size_t dim : wrapDims(order, order.size()))
+                 strides[dim] = stride--;
+               return zerosLaidOut(builder, sizes, strides, dtype.value_or(DType::Float32));
+             });
 }
 
 void defineRanges(OpRegistry &ops) {
@@ -116,7 +157,7 @@ void defineRanges(OpRegistry &ops) {
              [](Builder &builder, Expr start, Expr end, MaybeDType dtype) {
                return arange(start, end, builder.index(1), dtype);
              });
-  ops.define(fmt::format("aten::arange.start_step(Scalar start, Scalar end, Scalar step, *, {}) "
+  ops.define(fmt::format("aten::arange.start_step(Scalar start, Scalar end, Scalar step=1, *, {}) "
                          "-> Tensor",
                          options),
              arange);
@@ -139,6 +180,10 @@ void defineConversions(OpRegistry &ops) {
   defineTo("Device? device, ScalarType? dtype=None",
            [=](Expr self, const Abstract &, MaybeDType dtype) { return toDType(self, dtype); });
   defineTo(options, toDType);
+  ops.define(
+      fmt::format("aten::_to_copy(Tensor self, *, {}, bool non_blocking=False, {}) -> Tensor",
+                  options, format),
+      toDType);
   ops.define("aten::type_as(Tensor(a) self, Tensor other) -> Tensor(self)", toOther);
   ops.define(fmt::format("aten::clone(Tensor self, *, {}) -> Tensor", format), same);
   ops.define("aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=0) -> Tensor(self)",
@@ -155,6 +200,7 @@ void defineConversions(OpRegistry &ops) {
 
 void defineCreationOps(OpRegistry &ops) {
   defineFills(ops);
+  defineLayouts(ops);
   defineRanges(ops);
   defineConversions(ops);
 }

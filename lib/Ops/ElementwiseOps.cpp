@@ -111,6 +111,8 @@ Expr remainder(Expr a, Expr b) {
 
 Expr raiseTo(Expr base, Expr exponent) {
   DType dtype = resultType(pair(base, exponent));
+  if (dtype == DType::Bool && exponent.isNumber)
+    return base | ~exponent;
   if (auto value = isFloat(dtype) ? std::nullopt : indexOf(exponent);
       value && exponent.isNumber && base.assumptions().less(*value, 0))
     fail("integers to negative integer powers are not allowed");
@@ -310,7 +312,9 @@ Expr clamp(Expr self, MaybeExpr low, MaybeExpr high) {
   if (!low && !high)
     fail("at least one of 'min' and 'max' must be given");
   DType dtype = resultType(std::array{self, low.value_or(self), high.value_or(self)});
-  rejectBool(dtype);
+  // With one tensor as its bound, this is a maximum or a minimum, which take bool.
+  if ((low && high) || (low ? low : high)->isNumber)
+    rejectBool(dtype);
   Expr result = operandAs(self, dtype);
   // Min and Max give their second operand on a tie, which keeps the sign of a zero in `self`.
   if (low)

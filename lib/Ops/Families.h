@@ -12,6 +12,10 @@ namespace fusejit {
 using MaybeExpr = std::optional<Expr>;
 using MaybeDType = std::optional<DType>;
 
+/// What every factory takes by keyword.
+inline constexpr std::string_view factoryOptions =
+    "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None";
+
 /// Builds another op, for a definition that is composed of them.
 inline Abstract applyOp(Builder &builder, std::string_view kind,
                         const std::vector<Abstract> &arguments) {
@@ -25,6 +29,11 @@ inline Expr applyTensorOp(std::string_view kind, Expr first, std::vector<Abstrac
 inline Abstract tupleOf(std::vector<Abstract> items) {
   return Abstract::container(Type::Kind::Tuple, std::move(items));
 }
+/// For what is random or updates statistics while a model trains.
+inline void requireInference(bool trains) {
+  if (trains)
+    fail("the model was saved in training mode; call eval() before saving it");
+}
 /// Python's == on numbers, strings and sequences of them.
 bool areEqual(Builder &builder, const Abstract &a, const Abstract &b);
 /// Python's int() of a float.
@@ -36,6 +45,7 @@ Expr multiply(Expr a, Expr b);
 Expr clamp(Expr self, MaybeExpr low, MaybeExpr high);
 /// torch.stack.
 Expr stack(std::vector<Expr> tensors, int64_t dim);
+std::vector<size_t> allDims(Expr self);
 /// The same as wrapDim, but an Error for a zero-dimensional tensor.
 size_t existingDim(Expr self, int64_t dim);
 

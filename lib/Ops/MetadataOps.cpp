@@ -2,9 +2,52 @@
 
 #include "Families.h"
 
+#include <algorithm>
+
 namespace fusejit {
+namespace {
+
+/// What torch.export leaves of a program's checks.
+void defineAssertions(OpRegistry &ops) {
+  auto check = [](Builder &builder, const Abstract &condition, const std::string &message) {
+    if (!applyOp(builder, "aten::Bool", {condition}).get<bool>())
+      fail("{}", message);
+    return None();
+  };
+  ops.define("aten::_assert_async(Tensor self, str assert_msg='an assertion failed') -> ()", check);
+  ops.define("aten::_assert_scalar(Scalar self, str assert_msg) -> ()", check);
+  using Bound = const std::optional<Index> &;
+  for (std::string_view suffix : {"", "_for_size"})
+    ops.define(
+        fmt::format("aten::sym_constrain_range{}(int size, *, int? min=None, int? max=None) -> ()",
+                    suffix),
+        [suffix](Builder &builder, const Index &size, Bound low, Bound high) {
+          Assumptions &assumptions = builder.assumptions;
+          if (assumptions.less(size, low.value_or(suffix.empty() ? size : 0)) ||
+              assumptions.less(high.value_or(size), size))
+            fail("{} is out of its declared range", assumptions.hint(size));
+          return None();
+        });
+  ops.define("aten::_assert_tensor_metadata(Tensor a, int[]? size=None, int[]? stride=None, "
+             "ScalarType? dtype=None, *, Device? device=None, Layout? layout=None) -> ()",
+             [](Expr a, const std::optional<Indices> &sizes, const Abstract &, MaybeDType dtype) {
+               auto equal = [&](const Index &x, const Index &y) {
+                 return a.assumptions().equal(x, y);
+               };
+               if (dtype.value_or(a.dtype()) != a.dtype() ||
+                   (sizes && !std::ranges::equal(*sizes, a.sizes(), equal)))
+                 fail("{} lacks the dtype or the sizes that the model asserts", a.describe());
+               return None();
+             });
+}
+
+} // namespace
 
 void defineMetadataOps(OpRegistry &ops) {
+  defineAssertions(ops);
+  ops.define("aten::_shape_as_tensor(Tensor self) -> Tensor",
+             [](Expr self) { return vectorOf(*self.builder, self.sizes()); });
+  ops.define("aten::is_complex(Tensor self) -> bool", [] { return false; });
   auto sizeAlong = [](Expr self, int64_t dim) { return self.size(existingDim(self, dim)); };
   ops.define("aten::size(Tensor self) -> int[]", [](Expr self) { return self.sizes(); });
   ops.define("prim::shape(Tensor self) -> int[]", [](Expr self) { return self.sizes(); });

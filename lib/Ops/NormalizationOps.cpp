@@ -16,15 +16,29 @@ Expr softmax(Expr self, int64_t dim, std::optional<DType> dtype, bool logarithm)
   return cast(logarithm ? shifted - log(total) : weights * (1 / total), self.dtype());
 }
 
-/// Scales the last `count` dimensions to a mean square of one, after centring them if asked.
-Expr standardize(Expr x, size_t count, double epsilon, bool centre) {
-  std::vector<size_t> dims(count);
-  std::iota(dims.begin(), dims.end(), x.rank() - count);
-  Expr elements = sizeLiteral(x, product(std::span(x.sizes()).last(count)));
-  auto mean = [&](Expr values) { return reduce(ScalarOp::Add, values, dims) / elements; };
-  if (centre)
-    x = x - mean(x);
-  return x * (1 / sqrt(mean(x * x) + epsilon));
+/// A tensor after a norm, and the statistics that it was scaled by, with their dimensions kept.
+struct Standardized {
+  Expr result, mean, inverseDeviation;
+};
+
+/// Scales `dims` to a mean square of one, after centring them if asked.
+Standardized standardize(Expr x, const std::vector<size_t> &dims, double epsilon, bool centre) {
+  Index count = 1;
+  for (size_t dim : dims)
+    count = count * x.size(dim);
+  auto meanOf = [&](Expr values) {
+    return reduce(ScalarOp::Add, values, dims) / sizeLiteral(x, count);
+  };
+  Expr mean = centre ? meanOf(x) : literal(x, 0);
+  x = centre ? x - mean : x;
+  Expr scale = 1 / sqrt(meanOf(x * x) + epsilon);
+  return {x * scale, mean, scale};
+}
+
+/// The statistics have the dtype of the parameters.
+Abstract withStatistics(const Standardized &norm, MaybeExpr weight, MaybeExpr bias) {
+  DType dtype = weight.value_or(bias.value_or(norm.result)).dtype();
+  return tupleOf({norm.result, cast(norm.mean, dtype), cast(norm.inverseDeviation, dtype)});
 }
 
 Expr affine(Expr x, MaybeExpr weight, MaybeExpr bias) {
@@ -57,30 +71,55 @@ void requireChannels(Expr input) {
     fail("expected a batch and a channel dimension, but got {}", input.describe());
 }
 
-Expr batchNorm(Expr input, MaybeExpr weight, MaybeExpr bias, MaybeExpr mean, MaybeExpr variance,
-               bool training, double /*momentum*/, double epsilon) {
+Standardized batchNorm(Expr input, MaybeExpr weight, MaybeExpr bias, MaybeExpr mean,
+                       MaybeExpr variance, bool training, double epsilon) {
   requireChannels(input);
-  if (training || !mean || !variance)
-    fail("batch statistics are not supported; track running ones, and call eval() before saving");
+  if (training ? mean || variance : !mean || !variance)
+    fail("batch statistics cannot update running ones; call eval() before saving the model");
+  if (training) {
+    std::vector<size_t> dims = allDims(input);
+    dims.erase(dims.begin() + 1);
+    Standardized norm = standardize(widen(input), dims, epsilon, /*centre=*/true);
+    Expr result = affine(norm.result, perChannel(input, weight), perChannel(input, bias));
+    return {cast(result, input.dtype()), squeeze(norm.mean, dims),
+            squeeze(norm.inverseDeviation, dims)};
+  }
   Expr scale =
       affine(1 / sqrt(*perChannel(input, variance) + epsilon), perChannel(input, weight), {});
   Expr centred = widen(input) - *perChannel(input, mean);
-  return cast(affine(centred, scale, perChannel(input, bias)), input.dtype());
+  Expr none = expand(literal(input, 0), {0});
+  return {cast(affine(centred, scale, perChannel(input, bias)), input.dtype()), none, none};
 }
 
-Expr groupNorm(Expr input, int64_t groups, MaybeExpr weight, MaybeExpr bias, double epsilon) {
+Standardized groupNorm(Expr input, const Index &groups, MaybeExpr weight, MaybeExpr bias,
+                       double epsilon) {
   requireChannels(input);
-  if (groups <= 0 || !input.assumptions().equal(mod(input.size(1), groups), 0))
-    fail("the channels of {} do not form {} equal groups", input.describe(), groups);
+  if (input.assumptions().less(groups, 1) ||
+      !input.assumptions().equal(mod(input.size(1), groups), 0))
+    fail("the channels of {} do not form {} equal groups", input.describe(),
+         input.assumptions().hint(groups));
   Index members = floorDiv(input.size(1), groups) * product(std::span(input.sizes()).subspan(2));
   Expr grouped = reshape(widen(input), {input.size(0), groups, members});
-  Expr x = reshape(standardize(grouped, 1, epsilon, /*centre=*/true), input.sizes());
+  Standardized norm = standardize(grouped, {2}, epsilon, /*centre=*/true);
+  Expr x = reshape(norm.result, input.sizes());
+  return {cast(affine(x, perChannel(input, weight), perChannel(input, bias)), input.dtype()),
+          squeeze(norm.mean, {2}), squeeze(norm.inverseDeviation, {2})};
+}
+
+Expr instanceNorm(Expr input, MaybeExpr weight, MaybeExpr bias, MaybeExpr mean, MaybeExpr variance,
+                  bool ownStatistics, double /*momentum*/, double epsilon) {
+  if (!ownStatistics || mean || variance)
+    return batchNorm(input, weight, bias, mean, variance, ownStatistics, epsilon).result;
+  requireChannels(input);
+  std::vector<size_t> dims = allDims(input);
+  Expr x =
+      standardize(widen(input), {dims.begin() + 2, dims.end()}, epsilon, /*centre=*/true).result;
   return cast(affine(x, perChannel(input, weight), perChannel(input, bias)), input.dtype());
 }
 
 /// Standardizes the trailing `shape` of `input`.
-Expr normalize(Expr input, const Indices &shape, MaybeExpr weight, MaybeExpr bias, double epsilon,
-               bool centre) {
+Standardized normalize(Expr input, const Indices &shape, MaybeExpr weight, MaybeExpr bias,
+                       double epsilon, bool centre) {
   requireFloat(input);
   Assumptions &assumptions = input.assumptions();
   auto checked = [&](Expr tensor, bool whole) {
@@ -93,8 +132,51 @@ Expr normalize(Expr input, const Indices &shape, MaybeExpr weight, MaybeExpr bia
     return widenParameter(input, tensor);
   };
   auto parameter = [&](MaybeExpr given) { return given ? checked(*given, true) : given; };
-  Expr x = standardize(checked(input, false), shape.size(), epsilon, centre);
-  return cast(affine(x, parameter(weight), parameter(bias)), input.dtype());
+  Expr x = checked(input, false);
+  std::vector<size_t> dims(shape.size());
+  std::iota(dims.begin(), dims.end(), x.rank() - shape.size());
+  Standardized norm = standardize(x, dims, epsilon, centre);
+  norm.result = cast(affine(norm.result, parameter(weight), parameter(bias)), input.dtype());
+  return norm;
+}
+
+void defineBatchNorms(OpRegistry &ops) {
+  using M = MaybeExpr;
+  constexpr std::string_view parameters = "Tensor input, Tensor? weight, Tensor? bias";
+  constexpr std::string_view running = "Tensor? running_mean, Tensor? running_var";
+  auto define = [&](std::string_view name, std::string_view middle, auto body) {
+    ops.define(
+        fmt::format("aten::{}({}, {}, float momentum, float eps) -> (Tensor, Tensor, Tensor)", name,
+                    parameters, middle),
+        body);
+  };
+  auto native = [](Expr input, M weight, M bias, M mean, M variance, bool training, double,
+                   double eps) {
+    return withStatistics(batchNorm(input, weight, bias, mean, variance, training, eps), weight,
+                          bias);
+  };
+  for (const char *name : {"native_batch_norm", "_native_batch_norm_legit"})
+    define(name, fmt::format("{}, bool training", running), native);
+  define("_native_batch_norm_legit", "bool training",
+         [=](Expr input, M weight, M bias, bool training, double, double eps) {
+           return native(input, weight, bias, {}, {}, training, 0, eps);
+         });
+  define("_native_batch_norm_legit_no_training", running,
+         [=](Expr input, M weight, M bias, M mean, M variance, double, double eps) {
+           return native(input, weight, bias, mean, variance, false, 0, eps);
+         });
+  ops.define(
+      fmt::format("aten::batch_norm({}, {}, bool training, float momentum, float eps, "
+                  "bool cudnn_enabled) -> Tensor",
+                  parameters, running),
+      [](Expr input, M weight, M bias, M mean, M variance, bool training, double, double eps) {
+        return batchNorm(input, weight, bias, mean, variance, training, eps).result;
+      });
+  ops.define(
+      fmt::format("aten::instance_norm({}, {}, bool use_input_stats, float momentum, float eps, "
+                  "bool cudnn_enabled) -> Tensor",
+                  parameters, running),
+      instanceNorm);
 }
 
 } // namespace
@@ -107,26 +189,51 @@ void defineNormalizationOps(OpRegistry &ops) {
         [logarithm](Expr self, int64_t dim, std::optional<DType> dtype) {
           return softmax(self, dim, dtype, logarithm);
         });
+  for (bool logarithm : {false, true})
+    ops.define(fmt::format("aten::_{}softmax(Tensor self, int dim, bool half_to_float) -> Tensor",
+                           logarithm ? "log_" : ""),
+               [logarithm](Expr self, int64_t dim, bool widens) {
+                 return softmax(widens ? widen(self) : self, dim, std::nullopt, logarithm);
+               });
+  ops.define("aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor",
+             [](Expr self, int64_t dim, MaybeDType dtype) {
+               Expr result = softmax(self, dim, dtype, /*logarithm=*/false);
+               Expr highest = reduce(ScalarOp::Max, operandAs(self, result.dtype()),
+                                     wrapDims({dim}, self.rank()));
+               return where(equal(highest, -infinity), 0, result);
+             });
   ops.define("aten::layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
              "Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor",
              [](Expr input, const Indices &shape, MaybeExpr weight, MaybeExpr bias, double eps) {
-               return normalize(input, shape, weight, bias, eps, /*centre=*/true);
+               return normalize(input, shape, weight, bias, eps, /*centre=*/true).result;
              });
-  ops.define("aten::batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
-             "Tensor? running_var, bool training, float momentum, float eps, bool cudnn_enabled) "
-             "-> Tensor",
-             batchNorm);
+  ops.define("aten::native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, "
+             "Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)",
+             [](Expr input, const Indices &shape, MaybeExpr weight, MaybeExpr bias, double eps) {
+               return withStatistics(normalize(input, shape, weight, bias, eps, /*centre=*/true),
+                                     weight, bias);
+             });
+  defineBatchNorms(ops);
   ops.define("aten::group_norm(Tensor input, int num_groups, Tensor? weight=None, "
              "Tensor? bias=None, float eps=1e-05, bool cudnn_enabled=True) -> Tensor",
-             groupNorm);
-  ops.define("aten::rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
-             "float? eps=None) -> Tensor",
-             [](Expr input, const Indices &shape, MaybeExpr weight, std::optional<double> eps) {
-               double epsilon = input.dtype() == DType::Float64
-                                    ? std::numeric_limits<double>::epsilon()
-                                    : std::numeric_limits<float>::epsilon();
-               return normalize(input, shape, weight, {}, eps.value_or(epsilon), /*centre=*/false);
+             [](Expr input, int64_t groups, MaybeExpr weight, MaybeExpr bias, double eps) {
+               return groupNorm(input, groups, weight, bias, eps).result;
              });
+  using Size = const Index &;
+  ops.define("aten::native_group_norm(Tensor input, Tensor? weight, Tensor? bias, int N, int C, "
+             "int HxW, int group, float eps) -> (Tensor, Tensor, Tensor)",
+             [](Expr input, MaybeExpr weight, MaybeExpr bias, Size, Size, Size, int64_t groups,
+                double eps) {
+               return withStatistics(groupNorm(input, groups, weight, bias, eps), weight, bias);
+             });
+  ops.define(
+      "aten::rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
+      "float? eps=None) -> Tensor",
+      [](Expr input, const Indices &shape, MaybeExpr weight, std::optional<double> eps) {
+        double epsilon = input.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
+                                                         : std::numeric_limits<float>::epsilon();
+        return normalize(input, shape, weight, {}, eps.value_or(epsilon), /*centre=*/false).result;
+      });
 }
 
 } // namespace fusejit

@@ -131,18 +131,26 @@ void defineTotals(OpRegistry &ops) {
   define("mean", "int[]?", mean);
   define("prod", "int", std::bind_front(total, ScalarOp::Mul));
   ops.define("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", logSumExp);
-  for (ScalarOp op : {ScalarOp::Add, ScalarOp::Mul})
-    ops.define(fmt::format("aten::{}(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
-                           op == ScalarOp::Add ? "cumsum" : "cumprod"),
-               [op](Expr self, int64_t dim, MaybeDType asked) {
-                 DType dtype = totalType(self, asked);
-                 rejectBool(dtype);
-                 size_t at = wrapDim(dim, self.rank());
-                 // PyTorch keeps the running total of float32 in float64.
-                 Expr x = cast(operandAs(self, dtype),
-                               dtype == DType::Float32 ? DType::Float64 : computeType(dtype));
-                 return cast(self.rank() == 0 ? x : scan(op, x, at), dtype);
-               });
+  auto withoutNan = [](Expr x) { return where(isNan(widen(x)), 0, x); };
+  constexpr std::string_view along =
+      "Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None";
+  ops.define(fmt::format("aten::nansum({}) -> Tensor", along),
+             [=](Expr self, const MaybeDims &dims, bool keep, MaybeDType dtype) {
+               return total(ScalarOp::Add, withoutNan(self), Axes(self, dims, keep), dtype);
+             });
+  ops.define(fmt::format("aten::nanmean({}) -> Tensor", along),
+             [=](Expr self, const MaybeDims &dims, bool keep, MaybeDType asked) {
+               requireFloat(self);
+               Axes axes(self, dims, keep);
+               Expr x = operandAs(self, asked.value_or(self.dtype()));
+               Expr count = axes.over(ScalarOp::Add, cast(~isNan(x), x.dtype()));
+               return axes.finish(axes.over(ScalarOp::Add, withoutNan(x)) / count,
+                                  asked.value_or(self.dtype()));
+             });
+  ops.define("aten::count_nonzero(Tensor self, int[1]? dim=None) -> Tensor",
+             [](Expr self, const MaybeDims &dims) {
+               return total(ScalarOp::Add, cast(self, DType::Bool), Axes(self, dims), {});
+             });
   for (ScalarOp op : {ScalarOp::Or, ScalarOp::And})
     ops.define(fmt::format("aten::{}(Tensor self, int[1]? dim=None, bool keepdim=False) -> Tensor",
                            op == ScalarOp::Or ? "any" : "all"),
@@ -156,6 +164,12 @@ void defineTotals(OpRegistry &ops) {
 }
 
 void defineExtrema(OpRegistry &ops) {
+  ops.define("aten::aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor, Tensor)",
+             [](Expr self, const MaybeDims &dims, bool keep) {
+               Axes axes(self, dims, keep);
+               return tupleOf({axes.finish(axes.extremum(ScalarOp::Min, self), self.dtype()),
+                               axes.finish(axes.extremum(ScalarOp::Max, self), self.dtype())});
+             });
   for (ScalarOp op : {ScalarOp::Min, ScalarOp::Max}) {
     std::string_view name = info(op).name;
     auto value = [op](Expr self, const MaybeDims &dims, bool keep) {
@@ -187,23 +201,23 @@ void defineExtrema(OpRegistry &ops) {
 }
 
 void defineSpreads(OpRegistry &ops) {
-  for (bool root : {false, true}) {
-    const char *name = root ? "std" : "var";
-    ops.define(
-        fmt::format("aten::{}(Tensor self, bool unbiased=True) -> Tensor", name),
-        [root](Expr self, bool unbiased) { return variance(self, Axes(self), unbiased, root); });
-    auto along = [root](Expr self, const MaybeDims &dims, std::optional<double> correction,
-                        bool keep) {
-      return variance(self, Axes(self, dims, keep), correction.value_or(1), root);
+  for (std::string_view name : {"var", "std", "var_mean", "std_mean"}) {
+    bool withMean = name.ends_with("mean");
+    auto along = [=](Expr self, const MaybeDims &dims, std::optional<double> correction,
+                     bool keep) {
+      Axes axes(self, dims, keep);
+      Expr spread = variance(self, axes, correction.value_or(1), name.starts_with("std"));
+      return withMean ? tupleOf({spread, mean(self, axes, {})}) : spread;
     };
-    ops.define(fmt::format("aten::{}.dim(Tensor self, int[1]? dim, bool unbiased=True, "
-                           "bool keepdim=False) -> Tensor",
-                           name),
-               along);
-    ops.define(fmt::format("aten::{}.correction(Tensor self, int[1]? dim=None, *, "
-                           "Scalar? correction=None, bool keepdim=False) -> Tensor",
-                           name),
-               along);
+    auto define = [&](std::string_view arguments, auto body) {
+      ops.define(fmt::format("aten::{}(Tensor self, {}) -> {}", name, arguments,
+                             withMean ? "(Tensor, Tensor)" : "Tensor"),
+                 body);
+    };
+    define("bool unbiased=True",
+           [=](Expr self, bool unbiased) { return along(self, {}, unbiased, false); });
+    define("int[1]? dim, bool unbiased=True, bool keepdim=False", along);
+    define("int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False", along);
   }
   auto norm = [](Expr self, std::optional<double> order, const MaybeDims &dims, bool keep,
                  MaybeDType dtype) {

@@ -109,11 +109,29 @@ void OpRegistry::addFamily(std::string_view name, void (*define)(OpRegistry &), 
 }
 
 OpRegistry::Overload &OpRegistry::add(std::string_view schema) {
-  Overload overload{.schema = Schema::parse(schema), .pointwise = families.back().pointwise};
+  return add({.schema = Schema::parse(schema), .pointwise = families.back().pointwise});
+}
+
+OpRegistry::Overload &OpRegistry::add(Overload overload) {
   families.back().ops.insert(overload.schema.name);
   std::vector<Overload> &named = overloads[overload.schema.name];
   overload.number = named.size();
   return named.emplace_back(std::move(overload));
+}
+
+void OpRegistry::defineSynonym(const std::string &name, const std::string &original, bool copies) {
+  for (Overload overload : overloads.at(original)) {
+    overload.schema.name = name;
+    if (copies)
+      overload.schema.returns = Schema::Returns::New;
+    if (overload.schema.touchesTensors)
+      add(std::move(overload));
+  }
+}
+
+bool OpRegistry::readsStrides(std::string_view kind) const {
+  auto found = overloads.find(functionalForm(kind).value_or(std::string(kind)));
+  return found != overloads.end() && found->second.front().schema.readsStrides;
 }
 
 bool OpRegistry::knows(std::string_view kind) const {

@@ -122,7 +122,7 @@ void defineConversions(OpRegistry &ops) {
                               : truncate(FromAbstract<double>::convert(item, builder));
     });
   for (const char *name : {"ScalarImplicit", "item"})
-    ops.define(fmt::format("aten::{}(Tensor a) -> Scalar", name), itemOf);
+    ops.define(fmt::format("aten::{}(Tensor self) -> Scalar", name), itemOf);
   ops.define("aten::Bool(int a) -> bool",
              [](Builder &builder, const Index &a) { return !builder.assumptions.equal(a, 0); });
   for (const char *type : {"Scalar", "Tensor"}) {

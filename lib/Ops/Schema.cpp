@@ -122,6 +122,7 @@ Schema Schema::parse(std::string_view text) {
   schema.returns = marks("(a)") || schema.viewMayBeSelf ? Returns::View
                    : marks("(self)")                    ? Returns::SelfIfUnchanged
                                                         : Returns::New;
+  schema.readsStrides = text.find("Tensor(strided)") != std::string_view::npos;
   schema.returnsTuple = marks("-> (");
   schema.result = roughType(text.substr(close + 5));
   schema.writesFirst = text.find("!)") != std::string_view::npos;

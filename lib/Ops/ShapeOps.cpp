@@ -1,6 +1,7 @@
 // Views, and ops that only rearrange elements.
 
 #include "Families.h"
+#include "Strides.h"
 
 #include <algorithm>
 #include <numeric>
@@ -59,12 +60,6 @@ Expr squeezeOnes(Expr self, std::vector<size_t> dims) {
   return squeeze(self, dims);
 }
 
-std::vector<size_t> allDims(Expr self) {
-  std::vector<size_t> dims(self.rank());
-  std::iota(dims.begin(), dims.end(), 0);
-  return dims;
-}
-
 Exprs splitInto(Expr self, size_t dim, const Indices &lengths) {
   Assumptions &assumptions = self.assumptions();
   Index total = std::accumulate(lengths.begin(), lengths.end(), Index(0));
@@ -115,29 +110,6 @@ Expr cat(Exprs tensors, int64_t dim) {
   return tensors.empty() ? first : concat(tensors, existingDim(tensors[0], dim));
 }
 
-/// Each pair of `amounts` widens or crops one dimension, starting with the last.
-Expr pad(Expr self, const Indices &amounts, Expr value) {
-  if (amounts.size() % 2 != 0 || amounts.size() / 2 > self.rank())
-    fail("{} amounts cannot pad {}", amounts.size(), self.describe());
-  Assumptions &assumptions = self.assumptions();
-  Expr fill = checkedCast(value, self.dtype());
-  auto positivePart = [&](const Index &n) { return assumptions.less(n, 0) ? 0 : n; };
-  for (size_t i = 0; i < amounts.size(); i += 2) {
-    size_t dim = self.rank() - 1 - i / 2;
-    Index before = positivePart(amounts[i]);
-    Index after = positivePart(amounts[i + 1]);
-    Index kept = self.size(dim) + (amounts[i] - before) + (amounts[i + 1] - after);
-    if (assumptions.less(kept, 0))
-      fail("the padding crops more than dimension {} of {} holds", dim, self.describe());
-    auto border = [&](const Index &width) {
-      return expand(fill, withSize(self.sizes(), dim, width));
-    };
-    self =
-        concat({border(before), slice(self, dim, before - amounts[i], kept), border(after)}, dim);
-  }
-  return self;
-}
-
 Expr repeat(Expr self, Indices sizes) {
   if (sizes.size() < self.rank() ||
       std::ranges::any_of(sizes, [&](const Index &n) { return self.assumptions().less(n, 0); }))
@@ -168,6 +140,8 @@ void defineReshapes(OpRegistry &ops) {
   auto toOther = [](Expr self, Expr other) { return reshapeTo(self, other.sizes()); };
   ops.define("aten::view(Tensor(a) self, int[] size) -> Tensor(a)", reshapeTo);
   ops.define("aten::reshape(Tensor(a) self, int[] shape) -> Tensor(a)", reshapeTo);
+  ops.define("aten::_reshape_alias(Tensor(a) self, int[] size, int[] stride) -> Tensor(a)",
+             reshapeTo);
   ops.define("aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
   ops.define("aten::reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)", toOther);
   ops.define("aten::flatten(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a|self)",
@@ -208,6 +182,7 @@ void defineRearrangements(OpRegistry &ops) {
     return transpose(self, wrapDim(dim0, self.rank()), wrapDim(dim1, self.rank()));
   };
   ops.define("aten::transpose(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", swapDims);
+  ops.define("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", swapDims);
   ops.define("aten::mT(Tensor(a) self) -> Tensor(a)",
              [=](Expr self) { return swapDims(self, -2, -1); });
   ops.define("aten::t(Tensor(a) self) -> Tensor(a)", [=](Expr self) {
@@ -264,8 +239,10 @@ void defineSlices(OpRegistry &ops) {
                SliceRange range = resolveSlice(self.assumptions(), self.size(at), start, end, step);
                return slice(self, at, range.start, range.length, step);
              });
-  ops.define("aten::narrow(Tensor(a) self, int dim, int start, int length) -> Tensor(a)",
-             [](Expr self, int64_t dim, const Index &start, const Index &length) {
+  ops.define("aten::narrow(Tensor(a) self, int dim, Scalar start, int length) -> Tensor(a)",
+             [](Expr self, int64_t dim, Expr given, const Index &length) {
+               Index start =
+                   given.isNumber && indexOf(given) ? *indexOf(given) : integersOf(given)[0];
                size_t at = existingDim(self, dim);
                Index first = self.assumptions().less(start, 0) ? start + self.size(at) : start;
                return splitInto(self, at, {first, length, self.size(at) - first - length})[1];
@@ -310,13 +287,6 @@ void defineJoins(OpRegistry &ops) {
   for (const char *name : {"cat", "concat", "concatenate"})
     ops.define(fmt::format("aten::{}(Tensor[] tensors, int dim=0) -> Tensor", name), cat);
   ops.define("aten::stack(Tensor[] tensors, int dim=0) -> Tensor", stack);
-  ops.define("aten::constant_pad_nd(Tensor self, int[] pad, Scalar value=0) -> Tensor", pad);
-  ops.define("aten::pad(Tensor self, int[] pad, str mode='constant', float? value=None) -> Tensor",
-             [](Expr self, const Indices &amounts, const std::string &mode, MaybeExpr value) {
-               if (mode != "constant")
-                 fail("padding in the mode '{}' is not supported", mode);
-               return pad(self, amounts, value ? cast(*value, DType::Float64) : literal(self, 0));
-             });
   ops.define("aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, "
              "Tensor? append=None) -> Tensor",
              [](Expr self, int64_t n, int64_t dim, std::optional<Expr> prepend,
@@ -339,6 +309,8 @@ void defineJoins(OpRegistry &ops) {
 }
 
 } // namespace
+
+std::vector<size_t> allDims(Expr self) { return rowMajor(self.rank()); }
 
 size_t existingDim(Expr self, int64_t dim) {
   if (self.rank() == 0)

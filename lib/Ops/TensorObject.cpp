@@ -1,5 +1,6 @@
 #include "fusejit/Ops/TensorObject.h"
 
+#include "Aliasing.h"
 #include "Strides.h"
 
 #include "fusejit/Ops/Arithmetic.h"
@@ -73,7 +74,23 @@ Expr scatter(Expr base, const ViewStep &step, Expr values) {
   return embed(base, view(values, sizes, inverse), runs, 0);
 }
 
+/// `base`, with `values` in place of the elements that `steps` lead to.
+Expr scatter(Expr base, const std::vector<ViewStep> &steps, Expr values) {
+  std::vector<Expr> levels{base};
+  for (const ViewStep &step : steps)
+    levels.push_back(view(levels.back(), step.sizes, step.map));
+  for (size_t level = steps.size(); level-- > 0;)
+    values = withSizes(scatter(levels[level], steps[level], values), levels[level].sizes());
+  return values;
+}
+
 } // namespace
+
+Expr replaceViewed(Expr base, Expr viewed, Expr values) {
+  if (base.assumptions().equal(product(viewed.sizes()), 0))
+    return base;
+  return scatter(base, base.builder->viewsBetween(base.value, viewed.value).value(), values);
+}
 
 TensorObject::TensorObject(Expr contents, Origin origin, size_t argument) {
   contents.isNumber = false;
@@ -83,6 +100,15 @@ TensorObject::TensorObject(Expr contents, Origin origin, size_t argument) {
       origin == Origin::Computed ? contiguousStrides(contents.sizes()) : contents.value->strides();
   state = std::make_shared<State>(
       State{.memory = memory, .layout = {0, std::move(strides)}, .contents = contents});
+}
+
+TensorObject TensorObject::whole() const {
+  TensorObject all(memory().contents, memory().origin);
+  all.state->memory = state->memory;
+  all.state->writesSeen = memory().writes;
+  if (memory().origin == Origin::Computed)
+    all.layOut(memory().order);
+  return all;
 }
 
 const Indices &TensorObject::sizes() const { return state->contents.sizes(); }
@@ -106,13 +132,7 @@ void TensorObject::write(Expr values) const {
   int64_t untouched = assumptions.hint(product(memory().contents.sizes()) - product(sizes()));
   if (memory().origin == Origin::Argument || untouched > mostElementsCopied)
     throw NeedsRuntime{NeedsRuntime::Reason::WritesElements};
-  std::vector<Expr> levels{memory().contents};
-  for (const ViewStep &step : state->steps)
-    levels.push_back(view(levels.back(), step.sizes, step.map));
-  Expr whole = values;
-  for (size_t level = state->steps.size(); level-- > 0;)
-    whole = withSizes(scatter(levels[level], state->steps[level], whole), levels[level].sizes());
-  state->memory->contents = whole;
+  state->memory->contents = scatter(memory().contents, state->steps, values);
   state->contents = values;
   state->writesSeen = ++state->memory->writes;
 }

@@ -12,15 +12,6 @@ namespace {
 
 using MaybeInt = std::optional<int64_t>;
 
-Expr apply(std::string_view kind, Expr self, std::vector<Abstract> rest = {}) {
-  rest.insert(rest.begin(), self);
-  return applyOp(*self.builder, kind, rest).get<TensorObject>().read();
-}
-
-Abstract tupleOf(std::vector<Abstract> items) {
-  return Abstract::container(Type::Kind::Tuple, std::move(items));
-}
-
 /// Lines a mask up with scores of [batch, head, query, key]. Whatever is not zero hides a key.
 Expr hiddenBy(Expr mask, MaybeInt type) {
   if (mask.rank() != (type == 2 ? 4 : 2) || !type || *type < 0 || *type > 2)
@@ -44,21 +35,21 @@ std::pair<Expr, Expr> attend(std::array<Expr, 3> inputs, int64_t width, int64_t 
     if (x.rank() != 3 || !assumptions.equal(x.size(0), sizes[0]) ||
         !assumptions.equal(x.size(1), sizes[1]) || !assumptions.equal(x.size(2), width))
       fail("expected batches of equal sequences with {} features, but got {}", width, x.describe());
-    x = apply("aten::linear", x,
-              {slice(inWeight, 0, start, width), slice(inBias, 0, start, width)});
+    x = applyTensorOp("aten::linear", x,
+                      {slice(inWeight, 0, start, width), slice(inBias, 0, start, width)});
     x = transpose(reshape(x, {sizes[0], sizes[1], heads, width / heads}), 1, 2);
     start = start + width;
   }
   auto [query, key, value] = inputs;
   int64_t depth = width / heads;
-  query = apply("aten::mul", query, {1 / std::sqrt(static_cast<double>(depth))});
-  Expr scores = apply("aten::matmul", query, {transpose(key, 2, 3)});
+  query = applyTensorOp("aten::mul", query, {1 / std::sqrt(static_cast<double>(depth))});
+  Expr scores = applyTensorOp("aten::matmul", query, {transpose(key, 2, 3)});
   if (hidden)
     scores = where(expand(*hidden, scores.sizes()), -infinity, scores);
   // Unlike scaled_dot_product_attention, this gives NaN for a row that sees no key.
-  Expr weights = apply("aten::softmax", scores, {Index(-1)});
-  Expr mixed = reshape(transpose(apply("aten::matmul", weights, {value}), 1, 2), sizes);
-  return {apply("aten::linear", mixed, {outWeight, outBias}), weights};
+  Expr weights = applyTensorOp("aten::softmax", scores, {Index(-1)});
+  Expr mixed = reshape(transpose(applyTensorOp("aten::matmul", weights, {value}), 1, 2), sizes);
+  return {applyTensorOp("aten::linear", mixed, {outWeight, outBias}), weights};
 }
 
 Abstract multiHeadAttention(Expr query, Expr key, Expr value, int64_t width, int64_t heads,
@@ -69,7 +60,7 @@ Abstract multiHeadAttention(Expr query, Expr key, Expr value, int64_t width, int
   if (!needsWeights)
     return tupleOf({output, None()});
   return tupleOf(
-      {output, averages ? apply("aten::mean", weights, {tupleOf({Index(1)})}) : weights});
+      {output, averages ? applyTensorOp("aten::mean", weights, {tupleOf({Index(1)})}) : weights});
 }
 
 Abstract encoderLayer(const std::vector<Expr> &source, int64_t width, int64_t heads, Expr inWeight,
@@ -83,17 +74,18 @@ Abstract encoderLayer(const std::vector<Expr> &source, int64_t width, int64_t he
   MaybeExpr hidden = nested ? hiddenBy(~source[1], 1) : mask ? hiddenBy(*mask, maskType) : mask;
   auto residual = [&](Expr x, Expr scale, Expr shift, auto branch) {
     auto normalize = [&](Expr y) {
-      return apply("aten::layer_norm", y, {tupleOf({Index(width)}), scale, shift, epsilon});
+      return applyTensorOp("aten::layer_norm", y, {tupleOf({Index(width)}), scale, shift, epsilon});
     };
-    Expr sum = apply("aten::add", x, {branch(normFirst ? normalize(x) : x)});
+    Expr sum = applyTensorOp("aten::add", x, {branch(normFirst ? normalize(x) : x)});
     return normFirst ? sum : normalize(sum);
   };
   Expr attended = residual(source[0], scale1, shift1, [&](Expr x) {
     return attend({x, x, x}, width, heads, inWeight, inBias, outWeight, outBias, hidden).first;
   });
   Expr output = residual(attended, scale2, shift2, [&](Expr x) {
-    x = apply(usesGelu ? "aten::gelu" : "aten::relu", apply("aten::linear", x, {upWeight, upBias}));
-    return apply("aten::linear", x, {downWeight, downBias});
+    x = applyTensorOp(usesGelu ? "aten::gelu" : "aten::relu",
+                      applyTensorOp("aten::linear", x, {upWeight, upBias}));
+    return applyTensorOp("aten::linear", x, {downWeight, downBias});
   });
   return nested ? tupleOf({output, source[1]}) : output;
 }

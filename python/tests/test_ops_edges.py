@@ -104,10 +104,7 @@ def test_errors(tmp_path, text, message):
         ("torch.add(x, x, out=x + 1)", "no supported overload"),
         ("x.to('meta')", "device 'meta'"),
         ("torch.zeros([2], layout=torch.sparse_coo)", "strided layout"),
-        ("x[m]", "mask"),
         ("(x.dim() - 2) ** -1", "negative power"),
-        ("n ** n", "constant exponent"),
-        ("torch.batch_norm(x, None, None, None, None, True, 0.1, 1e-5, False)", "batch statistics"),
     ],
 )
 def test_refusals(tmp_path, text, message):

@@ -27,6 +27,7 @@ void requireFloat(Expr x);
 void rejectBool(DType dtype);
 /// The largest finite value of a dtype.
 double largestOf(DType dtype);
+void requireFits(Scalar value, DType dtype);
 /// Converts a fill value or a bound, which PyTorch refuses if it does not fit.
 Expr checkedCast(Expr x, DType dtype);
 /// A checkedCast of a number, and a plain cast of a tensor.

@@ -114,8 +114,9 @@ public:
   static const OpRegistry &builtin();
 
   /// `body` builds the op from primitives. Its parameters are an optional `Builder &` and then the
-  /// schema's arguments, as far as it needs them. Overloads are tried in the order of definition.
-  /// The in-place form, such as aten::add_, follows from the definition.
+  /// schema's arguments, as far as it needs them; a last `std::span<const Abstract>` takes the
+  /// rest. Overloads are tried in the order of definition. The in-place form, such as aten::add_,
+  /// follows from the definition.
   template <typename Body>
   void define(std::string_view schema, Body body) {
     add(schema).definition = adapt<Abstract>(std::function(std::move(body)));
@@ -134,6 +135,11 @@ public:
     defineNative(schema, [] { return Planned(); }, std::move(body));
   }
 
+  /// Gives `name` the overloads of `original` on tensors. If it `copies`, they make no views.
+  void defineSynonym(const std::string &name, const std::string &original, bool copies);
+
+  /// Whether the op's result depends on the strides of an argument.
+  bool readsStrides(std::string_view kind) const;
   bool knows(std::string_view kind) const;
   /// Every op by its family, as a Markdown table.
   std::string table() const;
@@ -147,6 +153,7 @@ private:
   /// A `pointwise` op lays its result out like its operands.
   void addFamily(std::string_view name, void (*define)(OpRegistry &), bool pointwise = false);
   Overload &add(std::string_view schema);
+  Overload &add(Overload overload);
 
   static Abstract toAbstract(Abstract result) { return result; }
   template <typename T>
@@ -155,25 +162,28 @@ private:
   }
 
   template <typename Parameter>
-  static decltype(auto) take(Builder &builder, const Abstract *&next) {
+  static decltype(auto) take(Builder &builder, std::span<const Abstract> &rest) {
     if constexpr (std::is_same_v<Parameter, Builder &>)
       return (builder);
+    else if constexpr (std::is_same_v<Parameter, std::span<const Abstract>>)
+      return Parameter(rest);
     else
-      return FromAbstract<std::remove_cvref_t<Parameter>>::convert(*next++, builder);
+      return FromAbstract<std::remove_cvref_t<Parameter>>::convert(
+          std::exchange(rest, rest.subspan(1)).front(), builder);
   }
 
   template <typename Wanted, typename Result, typename... Parameters>
   static Adapted<Wanted> adapt(const std::function<Result(Parameters...)> &body) {
-    return [body]([[maybe_unused]] Builder &builder, std::span<const Abstract> arguments) {
-      [[maybe_unused]] const Abstract *next = arguments.data();
-      // Braces fix the order in which the arguments are taken.
-      std::tuple<decltype(take<Parameters>(builder, next))...> converted{
-          take<Parameters>(builder, next)...};
-      if constexpr (std::is_same_v<Wanted, Abstract>)
-        return toAbstract(std::apply(body, std::move(converted)));
-      else
-        return Wanted(std::apply(body, std::move(converted)));
-    };
+    return
+        [body]([[maybe_unused]] Builder &builder, [[maybe_unused]] std::span<const Abstract> rest) {
+          // Braces fix the order in which the arguments are taken.
+          std::tuple<decltype(take<Parameters>(builder, rest))...> converted{
+              take<Parameters>(builder, rest)...};
+          if constexpr (std::is_same_v<Wanted, Abstract>)
+            return toAbstract(std::apply(body, std::move(converted)));
+          else
+            return Wanted(std::apply(body, std::move(converted)));
+        };
   }
 
   std::map<std::string, std::vector<Overload>, std::less<>> overloads;

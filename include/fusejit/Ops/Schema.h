@@ -37,6 +37,9 @@ struct Schema {
   /// Whether a view of unchanged sizes is the first argument itself, as `Tensor(a|self)` marks.
   bool viewMayBeSelf = false;
   bool returnsTuple = false;
+  /// Whether it sees the strides and the whole memory of its first argument, as `Tensor(strided)`
+  /// marks.
+  bool readsStrides = false;
   /// Whether it takes or gives tensors as such, and not only as a container's items.
   bool touchesTensors = false;
   /// Whether `(a!)` marks an argument as written. For a built-in op, that is the first.

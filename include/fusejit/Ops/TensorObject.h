@@ -38,6 +38,8 @@ public:
   /// Takes the sizes and strides of `view`, as `t_` does. Throws NeedsRuntime for an argument.
   void become(const TensorObject &view) const;
 
+  /// All of the memory that this lies in.
+  TensorObject whole() const;
   const Memory &memory() const { return *state->memory; }
   const Indices &sizes() const;
   /// Where the elements lie in the memory.

@@ -60,7 +60,7 @@ struct SpecializeOptions {
   bool changesLayouts = false;
   /// Whether a node may throw NeedsRuntime merely to avoid a plan for each value of a symbol.
   bool mayDefer = true;
-  /// Whether anything in the model writes to a tensor.
+  /// Whether anything in the model writes to a tensor, or reads its strides.
   bool hasWrites = true;
   /// Whether large forks have another thread to run on.
   bool hasThreads = false;

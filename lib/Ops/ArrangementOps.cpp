@@ -1,0 +1,138 @@
+// Rearrangements that are composed of the basic ones.
+
+#include "Families.h"
+
+#include <algorithm>
+
+namespace fusejit {
+namespace {
+
+using Ints = std::vector<int64_t>;
+using Exprs = std::vector<Expr>;
+
+Expr roll(Expr self, const Indices &shifts, const Ints &dims) {
+  if (dims.empty() && shifts.size() == 1)
+    return reshape(roll(reshape(self, {product(self.sizes())}), shifts, {0}), self.sizes());
+  if (shifts.empty() || shifts.size() != dims.size())
+    fail("{} shifts do not match {} dimensions", shifts.size(), dims.size());
+  if (self.assumptions().equal(product(self.sizes()), 0))
+    return self;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    size_t dim = existingDim(self, dims[i]);
+    Index size = self.size(dim);
+    Index kept = mod(-shifts[i], size);
+    self = withSizes(concat({slice(self, dim, kept, size - kept), slice(self, dim, 0, kept)}, dim),
+                     self.sizes());
+  }
+  return self;
+}
+
+Expr rotate(Expr self, int64_t turns, const std::optional<Ints> &given) {
+  std::vector<size_t> dims = wrapDims(given.value_or(Ints{0, 1}), self.rank());
+  if (dims.size() != 2)
+    fail("expected two dimensions of {} to rotate in", self.describe());
+  for (int64_t turn = 0; turn < (turns & 3); ++turn) {
+    Index size = self.size(dims[1]);
+    self = transpose(slice(self, dims[1], size - 1, size, -1), dims[0], dims[1]);
+  }
+  return self;
+}
+
+Exprs broadcastAll(Exprs tensors) {
+  Indices sizes = tensors.empty() ? Indices() : broadcastTogether(tensors);
+  for (Expr &tensor : tensors)
+    tensor = expand(tensor, sizes);
+  return tensors;
+}
+
+Exprs meshgrid(Exprs axes, const std::string &indexing) {
+  if (axes.empty() || (indexing != "ij" && indexing != "xy"))
+    fail("expected at least one tensor, and the indexing 'ij' or 'xy'");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].rank() > 1 || axes[i].dtype() != axes[0].dtype())
+      fail("expected numbers or vectors of one dtype, but got {}", axes[i].describe());
+    size_t dim = indexing == "xy" && i < 2 && axes.size() > 1 ? 1 - i : i;
+    axes[i] = reshape(axes[i], withSize(Indices(axes.size(), 1), dim, product(axes[i].sizes())));
+  }
+  return broadcastAll(axes);
+}
+
+Expr atLeast(Expr x, size_t rank) {
+  while (x.rank() < rank)
+    x = unsqueeze(x, x.rank() == 2 ? 2 : 0);
+  return x;
+}
+
+Exprs splitAt(Expr self, Indices cuts, int64_t dim) {
+  size_t at = existingDim(self, dim);
+  cuts.push_back(self.size(at));
+  Exprs pieces;
+  for (size_t i = 0; i < cuts.size(); ++i) {
+    auto range = resolveSlice(self.assumptions(), self.size(at), i ? cuts[i - 1] : 0, cuts[i], 1);
+    pieces.push_back(slice(self, at, range.start, range.length));
+  }
+  return pieces;
+}
+
+/// The first pieces take one more of what is left over.
+Exprs splitEvenly(Expr self, int64_t count, int64_t dim) {
+  if (count <= 0)
+    fail("the number of sections must be positive, but it is {}", count);
+  Index size = self.size(existingDim(self, dim));
+  int64_t longer = self.assumptions().pin(mod(size, count));
+  Indices cuts;
+  for (int64_t i = 1; i < count; ++i)
+    cuts.push_back(floorDiv(size, count) * i + std::min(i, longer));
+  return splitAt(self, cuts, dim);
+}
+
+void defineStacks(OpRegistry &ops) {
+  for (size_t rank : {1, 2, 3}) {
+    ops.define(fmt::format("aten::atleast_{}d(Tensor(a) self) -> Tensor(a|self)", rank),
+               [rank](Expr self) { return atLeast(self, rank); });
+    ops.define(fmt::format("aten::atleast_{}d(Tensor[] tensors) -> Tensor(a)[]", rank),
+               [rank](Exprs tensors) {
+                 for (Expr &tensor : tensors)
+                   tensor = atLeast(tensor, rank);
+                 return tensors;
+               });
+    ops.define(fmt::format("aten::{}stack(Tensor[] tensors) -> Tensor", "hvd"[rank - 1]),
+               [rank](Builder &builder, const Exprs &tensors) {
+                 std::vector<Abstract> pieces;
+                 pieces.reserve(tensors.size());
+                 for (Expr tensor : tensors)
+                   pieces.emplace_back(atLeast(tensor, rank));
+                 bool hasColumns = rank == 1 && !tensors.empty() && tensors[0].rank() > 1;
+                 return applyOp(builder, "aten::cat",
+                                {tupleOf(pieces), Index(rank == 3 ? 2 : hasColumns)});
+               });
+  }
+}
+
+} // namespace
+
+void defineArrangementOps(OpRegistry &ops) {
+  defineStacks(ops);
+  ops.define("aten::roll(Tensor self, int[1] shifts, int[1] dims=[]) -> Tensor", roll);
+  ops.define("aten::rot90(Tensor self, int k=1, int[]? dims=None) -> Tensor", rotate);
+  for (int64_t dim : {0, 1})
+    ops.define(fmt::format("aten::flip{}(Tensor self) -> Tensor", dim == 0 ? "ud" : "lr"),
+               [dim](Expr self) { return applyTensorOp("aten::flip", self, {tupleOf({dim})}); });
+  ops.define("aten::ravel(Tensor(a) self) -> Tensor(a)",
+             [](Expr self) { return reshape(self, {product(self.sizes())}); });
+  ops.define("aten::broadcast_tensors(Tensor[] tensors) -> Tensor(a)[]", broadcastAll);
+  ops.define("aten::meshgrid(Tensor[] tensors, *, str indexing='ij') -> Tensor(a)[]", meshgrid);
+  ops.define("aten::tensor_split(Tensor(a) self, int sections, int dim=0) -> Tensor(a)[]",
+             splitEvenly);
+  ops.define("aten::tensor_split(Tensor(a) self, int[] indices, int dim=0) -> Tensor(a)[]",
+             splitAt);
+  ops.define("aten::tensor_split(Tensor(a) self, Tensor tensor_indices_or_sections, int dim=0) "
+             "-> Tensor(a)[]",
+             [](Expr self, Expr given, int64_t dim) {
+               Indices values = integersOf(given);
+               return given.rank() == 0 ? splitEvenly(self, self.assumptions().pin(values[0]), dim)
+                                        : splitAt(self, values, dim);
+             });
+}
+
+} // namespace fusejit

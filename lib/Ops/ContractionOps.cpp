@@ -1,0 +1,263 @@
+// Einstein sums, and the products that are special cases of them.
+
+#include "Families.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace fusejit {
+namespace {
+
+/// A letter, or below zero a dimension of the ellipsis, counted from its end.
+using Labels = std::vector<int>;
+
+bool holds(const Labels &labels, int label) { return std::ranges::count(labels, label) > 0; }
+
+Labels joined(Labels first, const Labels &second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// A tensor whose dimensions go by distinct labels.
+struct Term {
+  Expr tensor;
+  Labels labels;
+
+  /// A label that repeats takes the diagonal.
+  static Term of(Expr x, const Labels &given) {
+    Term term{x};
+    Indices sizes;
+    for (size_t dim = 0; dim < given.size(); ++dim)
+      if (!holds(term.labels, given[dim])) {
+        term.labels.push_back(given[dim]);
+        sizes.push_back(x.size(dim));
+      }
+    Indices indexMap;
+    for (size_t dim = 0; dim < given.size(); ++dim) {
+      if (!x.assumptions().equal(x.size(dim), sizes[term.dimOf(given[dim])]))
+        fail("a subscript repeats for dimensions of {} that differ in size", x.describe());
+      indexMap.push_back(coordinatesOf(sizes)[term.dimOf(given[dim])]);
+    }
+    term.tensor = view(x, sizes, indexMap);
+    return term;
+  }
+
+  size_t dimOf(int label) const { return std::ranges::find(labels, label) - labels.begin(); }
+
+  Indices sizesOf(const Labels &some) const {
+    Indices sizes;
+    for (int label : some)
+      sizes.push_back(holds(labels, label) ? tensor.size(dimOf(label)) : 1);
+    return sizes;
+  }
+
+  /// With its dimensions in that order, and size 1 for a label that it lacks.
+  Expr arranged(const Labels &order) const {
+    Indices sizes = sizesOf(order);
+    Indices at = coordinatesOf(sizes);
+    Indices indexMap;
+    for (int label : labels)
+      indexMap.push_back(at[std::ranges::find(order, label) - order.begin()]);
+    return view(tensor, sizes, indexMap);
+  }
+
+  Term summedExcept(const Labels &needed) const {
+    Labels kept;
+    std::vector<size_t> dims;
+    for (int label : labels)
+      holds(needed, label) ? kept.push_back(label) : dims.push_back(dimOf(label));
+    ScalarOp sum = tensor.dtype() == DType::Bool ? ScalarOp::Or : ScalarOp::Add;
+    return {squeeze(reduce(sum, tensor, dims), dims), kept};
+  }
+};
+
+/// Multiplies two terms, and sums over the labels that nothing later needs.
+Term contract(Term a, Term b, const Labels &needed) {
+  Assumptions &assumptions = a.tensor.assumptions();
+  Labels inner;
+  for (int label : a.labels) {
+    if (!holds(b.labels, label) || holds(needed, label))
+      continue;
+    Index left = a.sizesOf({label})[0];
+    Index right = b.sizesOf({label})[0];
+    if (assumptions.equal(left, right))
+      inner.push_back(label);
+    else if (!assumptions.equal(left, 1) && !assumptions.equal(right, 1))
+      fail("cannot contract {} with {}", a.tensor.describe(), b.tensor.describe());
+  }
+  a = a.summedExcept(joined(needed, inner));
+  b = b.summedExcept(joined(needed, inner));
+  Labels batch;
+  Labels rows;
+  Labels columns;
+  for (int label : a.labels)
+    if (!holds(inner, label))
+      (holds(b.labels, label) ? batch : rows).push_back(label);
+  std::ranges::copy_if(b.labels, std::back_inserter(columns),
+                       [&](int label) { return !holds(a.labels, label); });
+  Labels labels = joined(joined(batch, rows), columns);
+  if (inner.empty() || a.tensor.dtype() == DType::Bool) {
+    Labels all = joined(labels, inner);
+    return Term{multiply(a.arranged(all), b.arranged(all)), all}.summedExcept(labels);
+  }
+  auto matrices = [&](const Term &term, const Labels &down, const Labels &across) {
+    Indices sizes = term.sizesOf(batch);
+    sizes.insert(sizes.end(), {product(term.sizesOf(down)), product(term.sizesOf(across))});
+    return reshape(term.arranged(joined(joined(batch, down), across)), sizes);
+  };
+  Expr result = matmul(matrices(a, rows, inner), matrices(b, inner, columns));
+  Indices sizes(result.sizes().begin(), result.sizes().end() - 2);
+  for (const Indices &more : {a.sizesOf(rows), b.sizesOf(columns)})
+    sizes.insert(sizes.end(), more.begin(), more.end());
+  return {reshape(result, sizes), labels};
+}
+
+/// Contracts the pair with the smallest result, until one term is left.
+Expr contractAll(const std::vector<Expr> &tensors, const std::vector<Labels> &inputs,
+                 const Labels &output) {
+  DType dtype = tensors[0].dtype();
+  for (Expr tensor : tensors)
+    dtype = promoteTypes(dtype, tensor.dtype());
+  std::vector<Term> terms;
+  terms.reserve(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    terms.push_back(Term::of(operandAs(tensors[i], dtype), inputs[i]));
+  auto neededBeside = [&](size_t other) {
+    Labels needed = output;
+    for (size_t i = 1; i < terms.size(); ++i)
+      needed = i == other ? needed : joined(needed, terms[i].labels);
+    return needed;
+  };
+  auto resultSize = [&](size_t other) {
+    double size = 1;
+    Labels needed = neededBeside(other);
+    for (const Term *term : {terms.data(), &terms[other]})
+      for (int label : term->labels)
+        if (std::erase(needed, label) > 0)
+          size *= static_cast<double>(term->tensor.assumptions().hint(term->sizesOf({label})[0]));
+    return size;
+  };
+  while (terms.size() > 1) {
+    size_t best = 1;
+    for (size_t other = 2; other < terms.size(); ++other)
+      best = resultSize(other) < resultSize(best) ? other : best;
+    terms[0] = contract(terms[0], terms[best], neededBeside(best));
+    terms.erase(terms.begin() + static_cast<ptrdiff_t>(best));
+  }
+  return cast(terms[0].summedExcept(output).arranged(output), dtype);
+}
+
+/// An ellipsis stands for `hidden` dimensions.
+Labels parseLabels(std::string_view text, int hidden) {
+  Labels labels;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i == text.find("...")) {
+      for (int label = -hidden; label < 0; ++label)
+        labels.push_back(label);
+      i += 2;
+    } else if (std::isalpha(static_cast<unsigned char>(text[i]))) {
+      labels.push_back(text[i]);
+    } else {
+      fail("the subscripts '{}' must be letters, and at most one ellipsis", text);
+    }
+  }
+  return labels;
+}
+
+Expr einsum(std::string equation, const std::vector<Expr> &tensors) {
+  std::erase(equation, ' ');
+  size_t arrow = equation.find("->");
+  std::string_view rest = std::string_view(equation).substr(0, arrow);
+  if (std::ranges::count(rest, ',') + 1 != std::ssize(tensors))
+    fail("the equation '{}' is not for {} operands", equation, tensors.size());
+  std::vector<Labels> inputs;
+  Labels all;
+  for (Expr tensor : tensors) {
+    std::string_view own = rest.substr(0, rest.find(','));
+    rest.remove_prefix(std::min(rest.size(), own.size() + 1));
+    inputs.push_back(
+        parseLabels(own, static_cast<int>(tensor.rank()) + 3 - static_cast<int>(own.size())));
+    if (inputs.back().size() != tensor.rank())
+      fail("the subscripts '{}' do not match {}", own, tensor.describe());
+    all = joined(all, inputs.back());
+  }
+  std::ranges::sort(all);
+  int hidden = all.empty() ? 0 : std::max(0, -all[0]);
+  Labels output =
+      parseLabels(arrow == std::string::npos ? "..." : equation.substr(arrow + 2), hidden);
+  for (int label : all)
+    if (arrow == std::string::npos && label > 0 && std::ranges::count(all, label) == 1)
+      output.push_back(label);
+  for (int label : output)
+    if (!holds(all, label) || std::ranges::count(output, label) > 1)
+      fail("an output subscript of '{}' repeats, or belongs to no operand", equation);
+  return contractAll(tensors, inputs, output);
+}
+
+Expr tensordot(Expr a, Expr b, const std::vector<int64_t> &left,
+               const std::vector<int64_t> &right) {
+  if (left.size() != right.size() || a.dtype() != b.dtype() ||
+      (!left.empty() && (a.rank() == 0 || b.rank() == 0)))
+    fail("cannot contract {} dimensions of {} with {} of {}", left.size(), a.describe(),
+         right.size(), b.describe());
+  std::vector<Labels> inputs(2);
+  Labels output;
+  for (size_t dim = 0; dim < a.rank() + b.rank(); ++dim)
+    inputs[dim >= a.rank()].push_back(output.emplace_back(dim));
+  std::vector<size_t> from = wrapDims(left, a.rank());
+  std::vector<size_t> to = wrapDims(right, b.rank());
+  for (size_t i = 0; i < from.size(); ++i) {
+    std::erase(output, inputs[0][from[i]]);
+    std::erase(output, inputs[1][to[i]]);
+    inputs[1][to[i]] = inputs[0][from[i]];
+  }
+  return contractAll({a, b}, inputs, output);
+}
+
+Expr cross(Expr a, Expr b, int64_t dim) {
+  size_t at = existingDim(a, dim);
+  if (a.rank() != b.rank() || a.dtype() != b.dtype() || !a.assumptions().equal(a.size(at), 3) ||
+      !a.assumptions().equal(b.size(at), 3))
+    fail("{} and {} are no vectors of three along dimension {}", a.describe(), b.describe(), dim);
+  auto turned = [&](Expr x, int64_t by) {
+    return widen(applyTensorOp("aten::roll", x, {Index(-by), Index(dim)}));
+  };
+  return cast(turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1), a.dtype());
+}
+
+} // namespace
+
+void defineContractionOps(OpRegistry &ops) {
+  ops.define("aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", einsum);
+  ops.define("onnx::Einsum(*, str equation, ...) -> Tensor", einsum);
+  ops.define(
+      "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
+      tensordot);
+  ops.define("aten::inner(Tensor self, Tensor other) -> Tensor", [](Expr a, Expr b) {
+    if (a.rank() == 0 || b.rank() == 0)
+      return multiply(a, b);
+    if (!a.assumptions().equal(a.sizes().back(), b.sizes().back()))
+      fail("the last dimensions of {} and {} differ", a.describe(), b.describe());
+    return tensordot(a, b, {-1}, {-1});
+  });
+  ops.define("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) "
+             "-> Tensor",
+             [](Expr a, Expr b, Expr weight, MaybeExpr bias) {
+               Expr result = einsum("...i,oij,...j->...o", {a, weight, b});
+               return bias ? applyTensorOp("aten::add", result, {*bias}) : result;
+             });
+  ops.define("aten::trace(Tensor self) -> Tensor", [](Expr self) {
+    if (self.rank() != 2)
+      fail("expected a matrix, but got {}", self.describe());
+    return applyTensorOp("aten::sum", applyTensorOp("aten::diagonal", self));
+  });
+  ops.define("aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor", cross);
+  ops.define("aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor",
+             [](Expr a, Expr b, std::optional<int64_t> dim) {
+               auto isThree = [&](const Index &size) { return a.assumptions().equal(size, 3); };
+               return cross(
+                   a, b, dim ? *dim : std::ranges::find_if(a.sizes(), isThree) - a.sizes().begin());
+             });
+}
+
+} // namespace fusejit

@@ -1,0 +1,81 @@
+// Other names for ops, and the forms of views that copy.
+
+#include "fusejit/Ops/Registry.h"
+
+namespace fusejit {
+
+void defineSynonymOps(OpRegistry &ops) {
+  for (auto [name, original] : std::initializer_list<std::pair<const char *, const char *>>{
+           {"absolute", "abs"},
+           {"arccos", "acos"},
+           {"arccosh", "acosh"},
+           {"arcsin", "asin"},
+           {"arcsinh", "asinh"},
+           {"arctan", "atan"},
+           {"arctan2", "atan2"},
+           {"arctanh", "atanh"},
+           {"divide", "div"},
+           {"fix", "trunc"},
+           {"greater", "gt"},
+           {"greater_equal", "ge"},
+           {"less", "lt"},
+           {"less_equal", "le"},
+           {"multiply", "mul"},
+           {"negative", "neg"},
+           {"not_equal", "ne"},
+           {"sgn", "sign"},
+           {"subtract", "sub"},
+           {"special_erf", "erf"},
+           {"special_erfc", "erfc"},
+           {"special_exp2", "exp2"},
+           {"special_expit", "sigmoid"},
+           {"special_expm1", "expm1"},
+           {"special_gammaln", "lgamma"},
+           {"special_log1p", "log1p"},
+           {"special_logit", "logit"},
+           {"special_logsumexp", "logsumexp"},
+           {"special_sinc", "sinc"},
+           {"special_softmax", "softmax"},
+           {"special_xlogy", "xlogy"},
+           {"__lshift__", "bitwise_left_shift"},
+           {"__rshift__", "bitwise_right_shift"},
+           {"adjoint", "mT"},
+           {"mH", "mT"},
+           {"matrix_H", "t"},
+           {"moveaxis", "movedim"},
+           {"swapdims", "transpose"},
+           {"broadcast_to", "expand"},
+           {"row_stack", "vstack"},
+           {"conj", "cpu"},
+           {"real", "cpu"},
+           {"positive", "cpu"},
+           {"resolve_conj", "cpu"},
+           {"resolve_neg", "cpu"},
+           {"linalg_matmul", "matmul"},
+           {"ger", "outer"},
+           {"unsafe_chunk", "chunk"},
+           {"unsafe_split", "split"},
+           {"unsafe_split_with_sizes", "split_with_sizes"},
+           {"feature_alpha_dropout", "alpha_dropout"},
+           {"native_channel_shuffle", "channel_shuffle"},
+           {"sym_size", "size"},
+           {"sym_numel", "numel"},
+           {"sym_stride", "stride"},
+           {"sym_storage_offset", "storage_offset"},
+           {"sym_is_contiguous", "is_contiguous"},
+           {"_local_scalar_dense", "item"},
+           {"_unsafe_view", "view"},
+           {"_unsafe_index", "index"},
+           {"_unsafe_index_put", "index_put"},
+           {"_cdist_forward", "cdist"},
+           {"_pdist_forward", "pdist"},
+           {"_logcumsumexp", "logcumsumexp"},
+           {"_embedding_bag_forward_only", "_embedding_bag"}})
+    ops.defineSynonym(std::string("aten::") + name, std::string("aten::") + original, false);
+  for (std::string view : {"alias", "as_strided", "detach", "diagonal", "expand", "lift_fresh",
+                           "narrow", "permute", "select", "slice", "split", "split_with_sizes",
+                           "squeeze", "t", "transpose", "unbind", "unfold", "unsqueeze", "view"})
+    ops.defineSynonym("aten::" + view + "_copy", "aten::" + view, /*copies=*/true);
+}
+
+} // namespace fusejit
