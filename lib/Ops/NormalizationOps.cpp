@@ -86,9 +86,10 @@ Standardized batchNorm(Expr input, MaybeExpr weight, MaybeExpr bias, MaybeExpr m
   }
   Expr scale =
       affine(1 / sqrt(*perChannel(input, variance) + epsilon), perChannel(input, weight), {});
-  Expr centred = widen(input) - *perChannel(input, mean);
+  // With constant statistics this folds to one multiply-add, in the epilogue of a convolution.
+  Expr shift = affine(-*perChannel(input, mean), scale, perChannel(input, bias));
   Expr none = expand(literal(input, 0), {0});
-  return {cast(affine(centred, scale, perChannel(input, bias)), input.dtype()), none, none};
+  return {cast(fma(widen(input), scale, shift), input.dtype()), none, none};
 }
 
 Standardized groupNorm(Expr input, const Index &groups, MaybeExpr weight, MaybeExpr bias,

@@ -97,7 +97,7 @@ private:
 
   Expr step(Expr x) {
     size_t dim = below(2) ? x.rank() - 1 : below(x.rank());
-    switch (below(16)) {
+    switch (below(17)) {
     case 0:
       return wrap(x * partner(x.sizes()));
     case 1:
@@ -128,6 +128,8 @@ private:
       sizes[dim + 1] = randomSize();
       return expand(unsqueeze(x, dim + 1), sizes);
     }
+    case 14:
+      return multiply(slide(x, dim));
     default:
       return multiply(x);
     }
@@ -193,6 +195,21 @@ private:
     indexMap[dim] = gatheredIndex(0);
     return gather(x, x.sizes(), indexMap,
                   {map(ScalarOp::CheckIndex, {picks, builder.index(0), limit})});
+  }
+
+  /// Windows along `dim`, each joined with the last dimension as a convolution's rows are.
+  Expr slide(Expr x, size_t dim) {
+    auto taps = pick<int64_t>({2, 3});
+    auto stride = pick<int64_t>({1, 2});
+    if (dim + 1 == x.rank() || !x.sizes().back().isConstant() ||
+        assumptions.less(x.size(dim), taps))
+      return x;
+    Indices sizes = withSize(x.sizes(), dim, floorDiv(x.size(dim) - taps, stride) + 1);
+    sizes.back() = sizes.back() * taps;
+    Indices at = coordinatesOf(sizes);
+    at[dim] = at[dim] * stride + floorDiv(at.back(), x.sizes().back());
+    at.back() = mod(at.back(), x.sizes().back());
+    return view(x, sizes, at);
   }
 
   Expr multiply(Expr x) {
