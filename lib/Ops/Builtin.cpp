@@ -53,6 +53,7 @@ void defineAttentionOps(OpRegistry &ops);
 void defineFusedAttentionOps(OpRegistry &ops);
 void defineQuantizedOps(OpRegistry &ops);
 void defineSignalOps(OpRegistry &ops);
+void defineConvolutionOps(OpRegistry &ops);
 } // namespace onnx
 
 const OpRegistry &OpRegistry::builtin() {
@@ -102,6 +103,7 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("ONNX attention", onnx::defineAttentionOps);
     ops.addFamily("ONNX fused attention", onnx::defineFusedAttentionOps);
     ops.addFamily("ONNX quantised", onnx::defineQuantizedOps);
+    ops.addFamily("ONNX convolution", onnx::defineConvolutionOps);
     ops.addFamily("ONNX signal", onnx::defineSignalOps);
     ops.addFamily("Input", defineInputOps);
     ops.addFamily("Synonym", defineSynonymOps);

@@ -30,6 +30,7 @@ fusejit_component(Ops
     Nodes.cpp
     NormalizationOps.cpp
     Onnx/Attention.cpp
+    Onnx/Convolutions.cpp
     Onnx/Elementwise.cpp
     Onnx/FusedAttention.cpp
     Onnx/Indexing.cpp

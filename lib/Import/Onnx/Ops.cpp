@@ -30,7 +30,8 @@ const Table<std::string_view> atenOps{
 
 /// Their definitions give a tuple, even to a node that names one output.
 const NameSet opsWithSeveralOutputs{
-    "onnx::Attention", "onnx::BatchNormalization", "onnx::Dropout", "onnx::DynamicQuantizeLinear",
+    "onnx::Attention", "onnx::BatchNormalization", "onnx::CausalConvWithState",
+    "onnx::Dropout", "onnx::DynamicQuantizeLinear",
     "onnx::GRU", "onnx::LSTM", "onnx::LayerNormalization", "onnx::MaxPool", "onnx::RNN",
     "onnx::SimplifiedLayerNormalization", "onnx::SoftmaxCrossEntropyLoss", "onnx::Split",
     "onnx::TopK", "onnx::Unique", "com_microsoft::Attention",
@@ -219,6 +220,13 @@ const Table<Value *(*)(Translator &, const Call &)> composedOps{
     {"NonZero",
      [](Translator &out, const Call &call) {
        return out.emit("aten::t", {out.emit("aten::nonzero", call.inputs)});
+     }},
+    {"Compress",
+     [](Translator &out, const Call &call) {
+       Value *data = call.attributes.contains("axis") ? call.input(0)
+                                                      : out.emit("aten::flatten", {call.input(0)});
+       Value *picks = out.emit("aten::flatten", {out.emit("aten::nonzero", {call.input(1)})});
+       return out.emit("aten::index_select", {data, out.integer(call.integer("axis", 0)), picks});
      }},
     {"Concat",
      [](Translator &out, const Call &call) {

@@ -3,6 +3,7 @@
 #include "Onnx.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace fusejit::onnx {
 namespace {
@@ -76,7 +77,11 @@ Expr expMinusOne(Expr x) { return map(ScalarOp::Expm1, {x}); }
 Expr swish(Expr x, double alpha) { return x / (1 + exp(-(x * alpha))); }
 
 Expr gelu(Expr x, const std::string &approximate) {
-  return applyTensorOp("aten::gelu", x, {approximate});
+  if (approximate != "tanh")
+    return applyTensorOp("aten::gelu", x, {approximate});
+  // As a sigmoid, 1 + tanh keeps its digits far below zero.
+  Expr cubic = fma(x * x * x, literal(x, 0.044715), x);
+  return x / (1 + exp(cubic * (-2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi)));
 }
 
 void defineArithmetic(OpRegistry &ops) {

@@ -170,7 +170,7 @@ void defineIndexingOps(OpRegistry &ops) {
   ops.define(
       fmt::format("onnx::SoftmaxCrossEntropyLoss({}) -> (Tensor, Tensor)", lossArguments),
       [](Expr scores, Expr target, MaybeExpr weight, MaybeInt ignored, const std::string &how) {
-        Expr logs = applyTensorOp("aten::log_softmax", scores, {Index(1)});
+        Expr logs = logSoftmax(scores, 1);
         return tupleOf({negativeLogLikelihood(logs, target, weight, ignored, how), logs});
       });
 }

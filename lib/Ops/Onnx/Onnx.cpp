@@ -31,6 +31,10 @@ void requireRank(Expr x, size_t rank, std::string_view name) {
     fail("'{}' must have {} dimensions, but it is {}", name, rank, x.describe());
 }
 
+Expr reshapeChecked(Expr x, const Indices &sizes) {
+  return applyTensorOp("aten::reshape", x, {listOf(sizes)});
+}
+
 Expr alongDim(Expr vector, size_t dim, size_t rank) {
   return reshape(vector, withSize(Indices(rank - dim, 1), 0, product(vector.sizes())));
 }

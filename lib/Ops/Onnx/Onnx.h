@@ -33,6 +33,10 @@ std::vector<size_t> dimsFrom(size_t first, size_t rank);
 void requireRank(Expr x, size_t rank, std::string_view name);
 /// A vector, as a tensor that broadcasts along `dim` of one with that `rank`.
 Expr alongDim(Expr vector, size_t dim, size_t rank);
+/// A reshape that checks the number of elements, and fills in a size of -1.
+Expr reshapeChecked(Expr x, const Indices &sizes);
+/// A log-softmax that keeps the digits of a probability near one.
+Expr logSoftmax(Expr x, int64_t axis);
 /// ONNX's Gather.
 Expr take(Expr data, Expr indices, int64_t axis);
 /// The tensor, with `update` in place of the positions from `starts` on along `dim`. `starts`

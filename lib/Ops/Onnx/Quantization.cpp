@@ -120,10 +120,6 @@ Expr dequantizePacked(Expr bytes, Expr scales, MaybeExpr zeros, int64_t bits, in
   return (whole - zero) * widen(spread(scales, whole, -1, block));
 }
 
-Expr asRows(Expr x, int64_t rows) {
-  return applyTensorOp("aten::reshape", x, {listOf(Ints{rows, -1})});
-}
-
 /// `weights` are [columns, depth], and wide.
 Expr linear(Expr x, Expr weights, MaybeExpr bias) {
   return cast(
@@ -137,9 +133,10 @@ Expr multiplyByPacked(Expr x, Expr bytes, Expr scales, MaybeExpr zeros, MaybeExp
     fail("'g_idx' is not supported");
   if (depth < 1 || columns < 1 || block < 1)
     fail("'K', 'N' and 'block_size' must be positive");
+  auto asRows = [&](Expr flat) { return reshapeChecked(flat, {columns, -1}); };
   return linear(x,
-                dequantizePacked(asRows(bytes, columns), asRows(scales, columns),
-                                 zeros ? asRows(*zeros, columns) : zeros, bits, block, depth),
+                dequantizePacked(asRows(bytes), asRows(scales), zeros ? asRows(*zeros) : zeros,
+                                 bits, block, depth),
                 bias);
 }
 

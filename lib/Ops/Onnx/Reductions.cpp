@@ -91,8 +91,7 @@ void defineSoftmaxes(OpRegistry &ops) {
   };
   define("Softmax",
          [](Expr x, int64_t axis) { return applyTensorOp("aten::softmax", x, {Index(axis)}); });
-  define("LogSoftmax",
-         [](Expr x, int64_t axis) { return applyTensorOp("aten::log_softmax", x, {Index(axis)}); });
+  define("LogSoftmax", logSoftmax);
   define("Hardmax", [](Expr x, int64_t axis) {
     if (x.assumptions().equal(product(x.sizes()), 0))
       return x;
@@ -102,6 +101,17 @@ void defineSoftmaxes(OpRegistry &ops) {
 }
 
 } // namespace
+
+/// The highest score's own term, a one, is left out of the sum.
+Expr logSoftmax(Expr x, int64_t axis) {
+  requireFloat(x);
+  Dimensions dims{existingDim(x, axis)};
+  Expr shifted = widen(x) - reduce(ScalarOp::Max, widen(x), dims);
+  Expr isHighest = equal(shifted, 0);
+  Expr ties = sum(cast(isHighest, shifted.dtype()), dims) - 1;
+  Expr rest = sum(where(isHighest, 0, exp(shifted)), dims) + ties;
+  return cast(shifted - map(ScalarOp::Log1p, {rest}), x.dtype());
+}
 
 void defineReductionOps(OpRegistry &ops) {
   defineTotals(ops);

@@ -25,7 +25,7 @@ Expr reshapeTo(Expr x, Expr shape, int64_t allowsZero) {
       fail("{} has no dimension {} to copy the size of", x.describe(), dim);
     sizes[dim] = x.size(dim);
   }
-  return applyTensorOp("aten::reshape", x, {listOf(sizes)});
+  return reshapeChecked(x, sizes);
 }
 
 Expr squeezeAxes(Expr x, MaybeExpr axes) {
@@ -159,6 +159,10 @@ Expr border(Expr x, size_t dim, const Index &first, const Index &width, const st
 /// A negative amount crops, before the other end is padded.
 Expr padDim(Expr x, size_t dim, Index before, Index after, const std::string &mode, Expr fill) {
   Assumptions &assumptions = x.assumptions();
+  // A crop may reach through the whole dimension, into the other end's constant.
+  if (mode == "constant" && assumptions.lessEqual(0, x.size(dim) + before + after) &&
+      (assumptions.less(x.size(dim) + before, 0) || assumptions.less(x.size(dim) + after, 0)))
+    return expand(fill, withSize(x.sizes(), dim, x.size(dim) + before + after));
   Index start = assumptions.less(before, 0) ? -std::exchange(before, 0) : 0;
   Index end = x.size(dim) + (assumptions.less(after, 0) ? std::exchange(after, 0) : 0);
   if (assumptions.less(end, start))
@@ -204,17 +208,13 @@ bool isDepthLast(Expr x, int64_t block, const std::string &mode) {
   return mode == "DCR";
 }
 
-Expr reshapeExactly(Expr x, const Indices &sizes) {
-  return applyTensorOp("aten::reshape", x, {listOf(sizes)});
-}
-
 Expr depthToSpace(Expr x, int64_t block, const std::string &mode) {
   bool depthLast = isDepthLast(x, block, mode);
   Indices s = x.sizes();
   Index depth = floorDiv(s[1], Index(block) * block);
   x = depthLast
-          ? permute(reshapeExactly(x, {s[0], block, block, depth, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
-          : permute(reshapeExactly(x, {s[0], depth, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
+          ? permute(reshapeChecked(x, {s[0], block, block, depth, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
+          : permute(reshapeChecked(x, {s[0], depth, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
   return reshape(x, {s[0], depth, s[2] * block, s[3] * block});
 }
 
@@ -223,7 +223,7 @@ Expr spaceToDepth(Expr x, int64_t block, const std::string &mode) {
   Indices s = x.sizes();
   Index height = floorDiv(s[2], block);
   Index width = floorDiv(s[3], block);
-  x = reshapeExactly(x, {s[0], s[1], height, block, width, block});
+  x = reshapeChecked(x, {s[0], s[1], height, block, width, block});
   x = depthLast ? permute(x, {0, 3, 5, 1, 2, 4}) : permute(x, {0, 1, 3, 5, 2, 4});
   return reshape(x, {s[0], s[1] * block * block, height, width});
 }
