@@ -1,6 +1,6 @@
 // Matrix products, and attention.
 
-#include "Families.h"
+#include "Normalization.h"
 
 namespace fusejit {
 namespace {
@@ -36,23 +36,8 @@ Expr addBias(Expr result, Expr bias, DType dtype, double scale = 1) {
   return scale == 0 ? result : dtype == DType::Bool ? result | term : result + term;
 }
 
-/// Gives each of `heads` query heads the key or value head of its group.
-Expr repeatHeads(Expr x, const Index &heads) {
-  size_t dim = x.rank() - 3;
-  Index group = floorDiv(heads, x.size(dim));
-  if (!x.assumptions().equal(group * x.size(dim), heads))
-    fail("the heads of {} do not divide those of the query", x.describe());
-  return withSizes(repeatEach(x, dim, group), withSize(x.sizes(), dim, heads));
-}
-
-struct Attention {
-  Expr output;
-  /// Each row's exponentials, their sum, and the score that they are relative to.
-  Expr weights, total, shift;
-};
-
-Attention attention(Expr query, Expr key, Expr value, MaybeExpr mask, double dropout, bool causal,
-                    std::optional<double> scale, bool grouped) {
+Attended attention(Expr query, Expr key, Expr value, MaybeExpr mask, double dropout, bool causal,
+                   std::optional<double> scale, bool grouped) {
   requireFloat(query);
   requireInference(dropout != 0);
   if (std::min({query.rank(), key.rank(), value.rank()}) < (grouped ? 3U : 2U) ||
@@ -65,8 +50,7 @@ Attention attention(Expr query, Expr key, Expr value, MaybeExpr mask, double dro
   }
   Expr scores = wideProduct(query, transpose(key, key.rank() - 2, key.rank() - 1));
   size_t last = scores.rank() - 1;
-  Expr depth = cast(query.builder->index(query.sizes().back()), DType::Float64);
-  scores = scale ? scores * *scale : scores * cast(1 / sqrt(depth), scores.dtype());
+  scores = scaleScores(scores, query.sizes().back(), scale);
   if (mask) {
     if (DType dtype = mask->dtype();
         dtype != DType::Bool && dtype != DType::Float32 && dtype != query.dtype())
@@ -81,13 +65,9 @@ Attention attention(Expr query, Expr key, Expr value, MaybeExpr mask, double dro
         positions(builder, scores.sizes(), last) <= positions(builder, scores.sizes(), last - 1);
     scores = where(visible, scores, -infinity);
   }
-  // A row that sees no key gives zeros, not NaN.
-  Expr highest = reduce(ScalarOp::Max, scores, {last});
-  Expr shift = where(equal(highest, -infinity), 0, highest);
-  Expr weights = exp(scores - shift);
-  Expr total = reduce(ScalarOp::Add, weights, {last});
-  Expr output = matmul(weights, widen(value)) * where(equal(total, 0), 0, 1 / total);
-  return {cast(output, query.dtype()), weights, total, shift};
+  Attended result = mixValues(scores, widen(value));
+  result.output = cast(result.output, query.dtype());
+  return result;
 }
 
 void defineAttention(OpRegistry &ops) {
@@ -152,6 +132,30 @@ void defineScaledSum(OpRegistry &ops, std::string_view name, std::string_view op
 }
 
 } // namespace
+
+Expr repeatHeads(Expr x, const Index &heads) {
+  size_t dim = x.rank() - 3;
+  Index group = floorDiv(heads, x.size(dim));
+  if (!x.assumptions().equal(group * x.size(dim), heads))
+    fail("the heads of {} do not divide those of the query", x.describe());
+  return withSizes(repeatEach(x, dim, group), withSize(x.sizes(), dim, heads));
+}
+
+Expr scaleScores(Expr products, const Index &depth, std::optional<double> scale) {
+  Expr count = cast(products.builder->index(depth), DType::Float64);
+  return scale ? products * *scale : products * cast(1 / sqrt(count), products.dtype());
+}
+
+Attended mixValues(Expr scores, Expr value, MaybeExpr sink) {
+  size_t last = scores.rank() - 1;
+  Expr highest = reduce(ScalarOp::Max, scores, {last});
+  highest = sink ? maximum(highest, *sink) : highest;
+  Expr shift = where(equal(highest, -infinity), 0, highest);
+  Expr weights = exp(scores - shift);
+  Expr total = reduce(ScalarOp::Add, weights, {last});
+  total = sink ? total + exp(*sink - shift) : total;
+  return {matmul(weights, value) * where(equal(total, 0), 0, 1 / total), weights, total, shift};
+}
 
 void defineMatmulOps(OpRegistry &ops) {
   ops.define("aten::matmul(Tensor self, Tensor other) -> Tensor",

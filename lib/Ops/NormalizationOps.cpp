@@ -1,4 +1,4 @@
-#include "Families.h"
+#include "Normalization.h"
 
 #include <numeric>
 
@@ -16,35 +16,10 @@ Expr softmax(Expr self, int64_t dim, std::optional<DType> dtype, bool logarithm)
   return cast(logarithm ? shifted - log(total) : weights * (1 / total), self.dtype());
 }
 
-/// A tensor after a norm, and the statistics that it was scaled by, with their dimensions kept.
-struct Standardized {
-  Expr result, mean, inverseDeviation;
-};
-
-/// Scales `dims` to a mean square of one, after centring them if asked.
-Standardized standardize(Expr x, const std::vector<size_t> &dims, double epsilon, bool centre) {
-  Index count = 1;
-  for (size_t dim : dims)
-    count = count * x.size(dim);
-  auto meanOf = [&](Expr values) {
-    return reduce(ScalarOp::Add, values, dims) / sizeLiteral(x, count);
-  };
-  Expr mean = centre ? meanOf(x) : literal(x, 0);
-  x = centre ? x - mean : x;
-  Expr scale = 1 / sqrt(meanOf(x * x) + epsilon);
-  return {x * scale, mean, scale};
-}
-
 /// The statistics have the dtype of the parameters.
 Abstract withStatistics(const Standardized &norm, MaybeExpr weight, MaybeExpr bias) {
   DType dtype = weight.value_or(bias.value_or(norm.result)).dtype();
   return tupleOf({norm.result, cast(norm.mean, dtype), cast(norm.inverseDeviation, dtype)});
-}
-
-Expr affine(Expr x, MaybeExpr weight, MaybeExpr bias) {
-  if (weight && bias)
-    return fma(x, *weight, *bias);
-  return weight ? x * *weight : bias ? x + *bias : x;
 }
 
 /// A parameter has the input's dtype, or the one that the input is computed in.
@@ -181,6 +156,26 @@ void defineBatchNorms(OpRegistry &ops) {
 }
 
 } // namespace
+
+Expr meanOver(Expr x, const std::vector<size_t> &dims) {
+  Index count = 1;
+  for (size_t dim : dims)
+    count = count * x.size(dim);
+  return reduce(ScalarOp::Add, x, dims) / sizeLiteral(x, count);
+}
+
+Standardized standardize(Expr x, const std::vector<size_t> &dims, double epsilon, bool centre) {
+  Expr mean = centre ? meanOver(x, dims) : literal(x, 0);
+  x = centre ? x - mean : x;
+  Expr scale = 1 / sqrt(meanOver(x * x, dims) + epsilon);
+  return {x * scale, mean, scale};
+}
+
+Expr affine(Expr x, MaybeExpr weight, MaybeExpr bias) {
+  if (weight && bias)
+    return fma(x, *weight, *bias);
+  return weight ? x * *weight : bias ? x + *bias : x;
+}
 
 void defineNormalizationOps(OpRegistry &ops) {
   for (bool logarithm : {false, true})

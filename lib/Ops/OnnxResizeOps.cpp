@@ -1,4 +1,4 @@
-// ONNX's Resize and Upsample.
+// ONNX's Resize, which the importer also makes of Upsample.
 
 #include "Resampling.h"
 
@@ -47,7 +47,10 @@ struct Resizing {
            (*axis.end - *axis.start) * where(to > 1, spread, (from - 1) / 2);
   }
 
-  Expr rounded(Expr at) const {
+  Expr rounded(Expr at, const Axis &axis) const {
+    // What opset 10 does, which has no attribute for it.
+    if (rounding == "ceil_if_shrinking")
+      return map(axis.scale.value_or(1) < 1 ? ScalarOp::Ceil : ScalarOp::Floor, {at});
     if (rounding == "floor" || rounding == "round_prefer_ceil")
       return map(ScalarOp::Floor, {rounding == "floor" ? at : at + 0.5});
     if (rounding != "ceil" && rounding != "round_prefer_floor")
@@ -60,10 +63,10 @@ struct Resizing {
     if (mode == "nearest") {
       auto factor = wholeFactor(from, axis.size, axis.scale);
       bool repeats = transformation == "asymmetric"
-                         ? rounding == "floor"
+                         ? rounding == "floor" || rounding == "ceil_if_shrinking"
                          : transformation.ends_with("half_pixel") && rounding.starts_with("round");
       return factor && repeats ? repeatEach(x, axis.dim, *factor)
-                               : pickAlong(x, axis.dim, rounded(coordinates));
+                               : pickAlong(x, axis.dim, rounded(coordinates, axis));
     }
     if (mode != "cubic" && !mode.ends_with("linear"))
       fail("the mode '{}' is unknown", mode);
@@ -177,12 +180,6 @@ void defineOnnxResizeOps(OpRegistry &ops) {
              "str keep_aspect_ratio_policy='stretch', str mode='nearest', "
              "str nearest_mode='round_prefer_floor') -> Tensor",
              resize);
-  auto upsample = [](Expr x, const std::vector<double> &scales, Name mode) {
-    return Resizing{mode}(x, axesByScales(x, allDims(x), scales));
-  };
-  ops.define("onnx::Upsample(Tensor X, *, float[] scales, str mode='nearest') -> Tensor", upsample);
-  ops.define("onnx::Upsample(Tensor X, Tensor scales, *, str mode='nearest') -> Tensor",
-             [=](Expr x, Expr scales, Name mode) { return upsample(x, floatsOf(scales), mode); });
 }
 
 } // namespace fusejit

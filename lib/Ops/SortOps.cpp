@@ -168,16 +168,14 @@ void defineSorts(OpRegistry &ops) {
       topTypes,
       [](NativeCall &call, const Tensor &self, int64_t count, int64_t dim, bool largest,
          bool inOrder) { top(call, self, count, dim, largest, inOrder, /*stable=*/false); });
-  // Before opset 10, k is an attribute.
   ops.defineNative(
-      "onnx::TopK(Tensor X, Tensor? K=None, *, int axis=-1, int largest=1, int sorted=1, "
-      "int k=-1) -> (Tensor, Tensor)",
-      [](Expr x, MaybeExpr count, int64_t axis, int64_t, int64_t, const Index &k) {
-        return topTypes(x, count ? integersOf(expand(*count, {1}))[0] : k, axis);
+      "onnx::TopK(Tensor X, Tensor K, *, int axis=-1, int largest=1, int sorted=1) -> (Tensor, "
+      "Tensor)",
+      [](Expr x, Expr count, int64_t axis) {
+        return topTypes(x, integersOf(expand(count, {1}))[0], axis);
       },
-      [](NativeCall &call, const Tensor &x, std::optional<int64_t> count, int64_t axis,
-         bool largest, bool, int64_t k) {
-        top(call, x, count.value_or(k), axis, largest, /*sorted=*/true, /*stable=*/true);
+      [](NativeCall &call, const Tensor &x, int64_t count, int64_t axis, bool largest) {
+        top(call, x, count, axis, largest, /*sorted=*/true, /*stable=*/true);
       });
 }
 

@@ -103,7 +103,7 @@ std::string_view upgrade(Translator &out, Call &call) {
   if (op == "Upsample" || (op == "Resize" && opset < 11)) {
     call.inputs = {call.input(0), nullptr, call.input(1)};
     call.setDefault("coordinate_transformation_mode", std::string("asymmetric"));
-    call.setDefault("nearest_mode", std::string("floor"));
+    call.setDefault("nearest_mode", std::string("ceil_if_shrinking"));
     return "Resize";
   }
   if (op == "Scatter")

@@ -2,14 +2,16 @@
 
 #include "Attention.h"
 
+#include "../Normalization.h"
+
 namespace fusejit::onnx {
 namespace {
 
 Expr sharedHeads(Expr x, Expr query) {
   requireFloat(x);
   requireRank(x, 4, "key or value");
-  x = repeatEach(cast(x, query.dtype()), 1, floorDiv(query.size(1), x.size(1)));
-  return expand(x, {query.size(0), query.size(1), x.size(2), x.size(3)});
+  x = repeatHeads(cast(x, query.dtype()), query.size(1));
+  return expand(x, withSize(x.sizes(), 0, query.size(0)));
 }
 
 /// A mask that is shorter than the keys hides the rest.
@@ -151,19 +153,12 @@ void Attention::restrictTo(Expr visible) {
 
 Attention::Stages Attention::compute(std::optional<double> scale, double softcap,
                                      MaybeExpr sink) const {
-  Expr scores = matmul(query, transpose(key, 2, 3));
-  Expr depth = cast(query.builder->index(query.size(3)), DType::Float64);
-  scores = scale ? scores * *scale : scores * cast(1 / sqrt(depth), scores.dtype());
+  Expr scores = scaleScores(matmul(query, transpose(key, 2, 3)), query.size(3), scale);
   Expr capped = softcap > 0 ? tanh(scores / softcap) * softcap : scores;
   Expr biased = bias ? capped + expand(*bias, scores.sizes()) : capped;
-  Expr highest = reduce(ScalarOp::Max, biased, {3});
-  highest = sink ? maximum(highest, cast(*sink, scores.dtype())) : highest;
-  Expr shift = where(equal(highest, -infinity), 0, highest);
-  Expr weights = exp(biased - shift);
-  Expr total = reduce(ScalarOp::Add, weights, {3});
-  total = sink ? total + exp(cast(*sink, scores.dtype()) - shift) : total;
-  Expr factor = where(equal(total, 0), 0, 1 / total);
-  return {{scores, capped, biased, weights * factor}, cast(matmul(weights, value) * factor, dtype)};
+  auto [heads, weights, total, shift] =
+      mixValues(biased, value, sink ? cast(*sink, scores.dtype()) : sink);
+  return {{scores, capped, biased, where(equal(total, 0), 0, weights / total)}, cast(heads, dtype)};
 }
 
 void defineAttentionOps(OpRegistry &ops) {

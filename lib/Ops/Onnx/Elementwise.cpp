@@ -66,9 +66,8 @@ Expr bitCast(Expr x, DType dtype) {
 }
 
 Abstract dropOut(Expr x, MaybeExpr ratio, MaybeExpr training, MaybeInt /*seed*/, bool floatMask) {
-  if (training && loneElementOf(*training).toFloat() != 0 &&
-      (!ratio || loneElementOf(*ratio).toFloat() != 0))
-    fail("the model was saved in training mode; call eval() before exporting it");
+  requireInference(training && loneElementOf(*training).toFloat() != 0 &&
+                   (!ratio || loneElementOf(*ratio).toFloat() != 0));
   Expr kept = x.builder->scalar(Scalar::fromInt(1, floatMask ? x.dtype() : DType::Bool));
   return tupleOf({x, expand(kept, x.sizes())});
 }

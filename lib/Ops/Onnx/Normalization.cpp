@@ -1,30 +1,8 @@
+#include "../Normalization.h"
 #include "Onnx.h"
 
 namespace fusejit::onnx {
 namespace {
-
-struct Standardized {
-  Expr values, mean, variance, inverseDeviation;
-};
-
-Standardized standardize(Expr x, const std::vector<size_t> &dims, double epsilon, bool centre) {
-  Index count = 1;
-  for (size_t dim : dims)
-    count = count * x.size(dim);
-  Expr elements = sizeLiteral(x, count);
-  auto average = [&](Expr values) { return reduce(ScalarOp::Add, values, dims) / elements; };
-  Expr mean = centre ? average(x) : literal(x, 0);
-  Expr centred = centre ? x - mean : x;
-  Expr variance = average(centred * centred);
-  Expr inverse = 1 / sqrt(variance + epsilon);
-  return {centred * inverse, expand(mean, variance.sizes()), variance, inverse};
-}
-
-Expr affine(Expr x, MaybeExpr weight, MaybeExpr bias) {
-  if (weight && bias)
-    return fma(x, *weight, *bias);
-  return weight ? x * *weight : bias ? x + *bias : x;
-}
 
 /// Statistics are taken in float32 at least.
 Expr stashed(Expr x, MaybeDType stash) {
@@ -52,8 +30,9 @@ std::array<Expr, 3> normalizeFrom(Expr x, Expr scale, MaybeExpr bias, int64_t ax
   Standardized standard =
       standardize(stashed(x, stash), dimsFrom(existingDim(x, axis), x.rank()), epsilon, centre);
   DType statistics = stash.value_or(DType::Float32);
-  return {affineAs(standard.values, scale, bias, centre ? x.dtype() : scale.dtype()),
-          cast(standard.mean, statistics), cast(standard.inverseDeviation, statistics)};
+  return {affineAs(standard.result, scale, bias, centre ? x.dtype() : scale.dtype()),
+          expand(cast(standard.mean, statistics), standard.inverseDeviation.sizes()),
+          cast(standard.inverseDeviation, statistics)};
 }
 
 Abstract batchNorm(Expr x, Expr scale, Expr bias, Expr mean, Expr variance, double epsilon,
@@ -68,12 +47,14 @@ Abstract batchNorm(Expr x, Expr scale, Expr bias, Expr mean, Expr variance, doub
         {affineAs(wide - channels(mean), factor, channels(bias), x.dtype()), mean, variance});
   }
   Standardized standard = standardize(wide, dims, epsilon, /*centre=*/true);
+  Expr centred = wide - standard.mean;
   auto running = [&](Expr old, Expr current) {
     return cast(cast(old, wide.dtype()) * momentum + squeeze(current, dims) * (1 - momentum),
                 old.dtype());
   };
-  return tupleOf({affineAs(standard.values, channels(scale), channels(bias), x.dtype()),
-                  running(mean, standard.mean), running(variance, standard.variance)});
+  return tupleOf({affineAs(standard.result, channels(scale), channels(bias), x.dtype()),
+                  running(mean, standard.mean),
+                  running(variance, meanOver(centred * centred, dims))});
 }
 
 /// Before opset 21, the parameters have an element for each group, and not for each channel.
@@ -93,7 +74,7 @@ Expr groupNorm(Expr x, Expr scale, Expr bias, double epsilon, int64_t groups, Ma
 Expr instanceNorm(Expr x, Expr scale, Expr bias, double epsilon) {
   Standardized standard = standardize(stashed(x, {}), dimsFrom(existingDim(x, 1) + 1, x.rank()),
                                       epsilon, /*centre=*/true);
-  return affineAs(standard.values, perChannel(scale, x), perChannel(bias, x), x.dtype());
+  return affineAs(standard.result, perChannel(scale, x), perChannel(bias, x), x.dtype());
 }
 
 /// Divides by the largest magnitude first, so that the norm cannot overflow.
@@ -110,10 +91,9 @@ Expr unitVectors(Expr input, int64_t axis, int64_t order) {
 
 Expr meanVarianceNorm(Expr x, const std::optional<Ints> &axes, double epsilon) {
   std::vector<size_t> dims = wrapDims(axes.value_or(Ints{0, 2, 3}), x.rank());
-  Expr wide = stashed(x, {});
-  Standardized standard =
-      standardize(wide, dims.empty() ? dimsFrom(0, x.rank()) : dims, 0, /*centre=*/true);
-  return cast((wide - standard.mean) / (sqrt(standard.variance) + epsilon), x.dtype());
+  dims = dims.empty() ? allDims(x) : dims;
+  Expr centred = stashed(x, {}) - meanOver(widen(x), dims);
+  return cast(centred / (sqrt(meanOver(centred * centred, dims)) + epsilon), x.dtype());
 }
 
 Expr localResponseNorm(Expr input, double alpha, double beta, double bias, int64_t size) {

@@ -34,7 +34,7 @@ Expr gemm(Expr a, Expr b, MaybeExpr bias, double alpha, double beta, int64_t tra
 Expr rotateBatchIf(Expr x, int64_t rotates) {
   if (!rotates || x.rank() < 3)
     return x;
-  std::vector<size_t> order = dimsFrom(0, x.rank());
+  std::vector<size_t> order = allDims(x);
   std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
   return permute(x, order);
 }

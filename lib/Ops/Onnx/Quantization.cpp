@@ -60,7 +60,7 @@ Quantized quantizeOverRange(Expr input) {
   requireFloat(input);
   Expr x = widen(input);
   auto extreme = [&](ScalarOp op) {
-    return map(op, {scalarFrom(reduce(op, x, dimsFrom(0, x.rank()))), literal(x, 0)});
+    return map(op, {scalarFrom(reduce(op, x, allDims(x))), literal(x, 0)});
   };
   Expr lowest = extreme(ScalarOp::Min);
   Expr width = extreme(ScalarOp::Max) - lowest;

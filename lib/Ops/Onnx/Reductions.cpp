@@ -1,5 +1,6 @@
 // Reductions keep their dtype, and an empty one gives its identity.
 
+#include "../Normalization.h"
 #include "Onnx.h"
 
 namespace fusejit::onnx {
@@ -9,13 +10,6 @@ using Dimensions = std::vector<size_t>;
 
 Expr sum(Expr x, const Dimensions &dims) { return reduce(ScalarOp::Add, x, dims); }
 Expr real(Expr x) { return isFloat(x.dtype()) ? x : cast(x, DType::Float64); }
-
-Expr mean(Expr x, const Dimensions &dims) {
-  Index count = 1;
-  for (size_t dim : dims)
-    count = count * x.size(dim);
-  return sum(x, dims) / sizeLiteral(x, count);
-}
 
 Expr extremum(ScalarOp op, Expr x, const Dimensions &dims) {
   ScalarOp onBools = op == ScalarOp::Max ? ScalarOp::Or : ScalarOp::And;
@@ -38,14 +32,14 @@ void defineTotals(OpRegistry &ops) {
                    rejectBool(x.dtype());
                  Dimensions dims = wrapDims(axesOf(axes), x.rank());
                  if (dims.empty() && !emptyMeansNone)
-                   dims = dimsFrom(0, x.rank());
+                   dims = allDims(x);
                  Expr result = body(widen(x), dims);
                  return cast(keeps ? result : squeeze(result, dims), x.dtype());
                });
   };
   using D = const Dimensions &;
   define("Sum", sum);
-  define("Mean", mean);
+  define("Mean", meanOver);
   define("Prod", [](Expr x, D dims) { return reduce(ScalarOp::Mul, x, dims); });
   define("Max", [](Expr x, D dims) { return extremum(ScalarOp::Max, x, dims); });
   define("Min", [](Expr x, D dims) { return extremum(ScalarOp::Min, x, dims); });

@@ -177,7 +177,7 @@ Expr padDim(Expr x, size_t dim, Index before, Index after, const std::string &mo
 
 Expr pad(Expr x, Expr pads, MaybeExpr value, MaybeExpr axes, const std::string &mode) {
   Indices amounts = integersOf(pads);
-  std::vector<size_t> dims = axes ? wrapDims(axesOf(axes), x.rank()) : dimsFrom(0, x.rank());
+  std::vector<size_t> dims = axes ? wrapDims(axesOf(axes), x.rank()) : allDims(x);
   if (amounts.size() != 2 * dims.size())
     fail("{} amounts cannot pad {} dimensions", amounts.size(), dims.size());
   bool isGiven = value && product(value->sizes()) != 0;
@@ -189,7 +189,7 @@ Expr pad(Expr x, Expr pads, MaybeExpr value, MaybeExpr axes, const std::string &
 
 Expr centerCropPad(Expr x, Expr shape, const std::optional<Ints> &axes) {
   Indices sizes = integersOf(shape);
-  std::vector<size_t> dims = axes ? wrapDims(*axes, x.rank()) : dimsFrom(0, x.rank());
+  std::vector<size_t> dims = axes ? wrapDims(*axes, x.rank()) : allDims(x);
   if (sizes.size() != dims.size())
     fail("{} sizes do not fit {} dimensions", sizes.size(), dims.size());
   for (size_t i = 0; i < dims.size(); ++i) {
