@@ -1,6 +1,7 @@
 fusejit_component(Driver
   USES Import Transforms LLVM Runtime
   SOURCES
+    DynamicSizes.cpp
     Engine.cpp
     HostOps.cpp
     KernelCache.cpp
@@ -11,11 +12,13 @@ fusejit_component(Driver
     Module.cpp
     Pipeline.cpp
     PlanCache.cpp
+    Prepare.cpp
     Regions.cpp
     Routine.cpp
     RuntimeNode.cpp
     SavedStates.cpp
     Signature.cpp
     Task.cpp
+    Weights.cpp
     Workspace.cpp
 )

@@ -9,8 +9,12 @@ namespace fusejit {
 
 Engine::Engine(const Options &options)
     : target(Target::named(options.target)), verifyEach(options.verify),
-      threadLimit(Threads(options.threads).count()), kernels(target) {
-  specializing.hasThreads = threadLimit > 1;
+      threadLimit(Threads(options.threads, options.executor).count()), executor(options.executor),
+      allocator(options.allocator), dynamicDimensions(options.dynamicDimensions),
+      isStrict(options.strict), arenaLimit(options.arenaLimit), kernels(target) {
+  if (allocator && (!allocator->allocate || !allocator->free))
+    fail("an allocator needs both of its functions");
+  specializing.hasThreads = threadLimit > 1 && !executor;
   for (const HostOp &op : options.hostOps)
     withPlace(fmt::format("the host op '{}'", op.schema), [&] {
       Schema schema = Schema::parse(op.schema);

@@ -29,8 +29,7 @@ Method::Method(Engine &engine, std::unique_ptr<Graph> flat, const Function &decl
       outputs(describeAll(declared.results, declared)),
       whole(engine, Region::wholeOf(*graph), engine.specializing), engine(engine),
       needsRuntime(takesState()) {
-  if (declared.declaresShapes)
-    whole.declared = arguments;
+  whole.dynamic = {declared, engine.dynamicDimensions};
 }
 
 const GuardedPlan *Method::tryBind(Binding &binding) {

@@ -26,11 +26,24 @@ bool readsStrides(const Graph &graph) {
 } // namespace
 
 Model::Model(const std::filesystem::path &path, const Options &options)
-    : name(path.filename().string()), engine(options), loaded(importModel(path)) {
+    : name(path.filename().string()), engine(options) {
+  Engine::Scope scope(engine);
+  workspaces.isWasteful = [this] { return engine.arenaBytes > engine.arenaLimit; };
+  loaded = importModel(path);
   addHostOps(engine, loaded);
   withPlace(path.string(), [&] {
     restoreSavedStates(engine, loaded);
     flat = flattenModel(loaded);
+    engine.weights.keep(flat.state);
+    std::set<std::string_view> inputs;
+    for (const auto &[methodName, flatMethod] : flat.methods)
+      for (const Argument &argument : loaded.method(methodName).parameters()) {
+        engine.weights.keep(argument.defaultValue.value_or(None()));
+        inputs.insert(argument.name);
+      }
+    for (const DynamicDimension &dimension : engine.dynamicDimensions)
+      if (!inputs.contains(dimension.input))
+        fail("the model has no input named '{}'", dimension.input);
     engine.specializing.hasWrites = std::ranges::any_of(flat.methods, [](const auto &entry) {
       return entry.second.graph && (AliasAnalysis(*entry.second.graph).writesAnyTensor() ||
                                     readsStrides(*entry.second.graph));

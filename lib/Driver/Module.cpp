@@ -2,6 +2,7 @@
 
 #include "LiveValues.h"
 #include "Model.h"
+#include "Prepare.h"
 
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/Support/Containers.h"
@@ -63,6 +64,7 @@ Module Module::method(std::string_view name) const {
 }
 
 Module Module::withNewState() const {
+  Engine::Scope scope(model->engine);
   auto fresh = std::make_shared<State>();
   fresh->fields = newState(model->initialState());
   return {model, chosen, fresh};
@@ -76,12 +78,18 @@ auto Module::dispatch(std::span<const Given> inputs, const CallOptions &options,
   return withPlace(model->name, [&] {
     Method &method = chosenMethod();
     options.check();
-    auto workspace = model->workspaces.lease(model->engine.threadLimit);
+    Engine::Scope scope(model->engine);
+    auto workspace = model->workspaces.lease(model->engine);
     Binding &binding = workspace->own.bindingFor(method.whole);
     if (const GuardedPlan *plan = method.tryBind(binding, inputs))
       return planned(binding, *plan);
     return interpreted(method.runRoutine(*workspace, binding.signature, *state, options));
   });
+}
+
+void Module::prepare(std::span<const Datum> examples, const CallOptions &options) const {
+  Engine::Scope scope(model->engine);
+  withPlace(model->name, [&] { prepareMethod(*model, chosenMethod(), examples, options); });
 }
 
 Datum Module::call(std::span<const Datum> inputs, const CallOptions &options) const {
@@ -164,6 +172,7 @@ void Module::runInto(std::span<const Tensor> inputs, std::span<const Tensor> out
 std::string Module::explain(std::span<const Datum> inputs, std::string_view stage) const {
   if (std::vector known = stages(); !stage.empty() && std::ranges::count(known, stage) == 0)
     fail("unknown stage '{}'; the stages are {}", stage, fmt::join(known, ", "));
+  Engine::Scope scope(model->engine);
   if (auto text =
           withPlace(model->name, [&] { return chosenMethod().explainWhole(inputs, stage); }))
     return *text;
@@ -203,7 +212,7 @@ std::map<std::string, std::string> Module::extraFiles() const {
 }
 
 Statistics Module::statistics() const {
-  return {model->engine.compiles, model->engine.kernels.compiledCount()};
+  return {model->engine.compiles, model->engine.kernels.compiledCount(), model->engine.arenaBytes};
 }
 
 } // namespace fusejit

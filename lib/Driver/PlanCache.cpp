@@ -1,6 +1,7 @@
 #include "PlanCache.h"
 
 #include "fusejit/Driver/Pipeline.h"
+#include "fusejit/Support/Check.h"
 
 #include <algorithm>
 
@@ -11,24 +12,14 @@ namespace {
 /// only it uses.
 constexpr size_t mostPlans = 128;
 
-/// Marks the numbers of `pattern`, which are all symbols, that `type` leaves open.
-void markOpen(const Pattern &pattern, const Type &type, std::vector<bool> &symbolic) {
-  auto mark = [&](const Index &number) {
-    if (auto symbol = number.asVariable())
-      symbolic[symbol->id] = true;
-  };
-  if (type.kind == Type::Kind::Optional)
-    return markOpen(pattern, type.elements[0], symbolic);
-  if (type.kind != pattern.type.kind)
-    return;
-  if (type.kind == Type::Kind::Int)
-    mark(pattern.number);
-  if (type.sizes && type.sizes->size() == pattern.type.sizes->size())
-    for (size_t dim = 0; dim < type.sizes->size(); ++dim)
-      if (!(*type.sizes)[dim].isConstant())
-        mark((*pattern.type.sizes)[dim]);
-  for (size_t i = 0; i < pattern.items.size() && !type.elements.empty(); ++i)
-    markOpen(pattern.items[i], type.elements[i % type.elements.size()], symbolic);
+std::string describeTensors(const Pattern &pattern) {
+  std::string text = pattern.type.kind != Type::Kind::Tensor
+                         ? ""
+                         : fmt::format(" {}{}", describeDeclared(pattern.type, {}),
+                                       pattern.type.strides ? " (not contiguous)" : "");
+  for (const Pattern &item : pattern.items)
+    text += describeTensors(item);
+  return text;
 }
 
 } // namespace
@@ -55,12 +46,8 @@ std::shared_ptr<const GuardedPlan> PlanCache::find(const Signature &signature) {
 
 std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
   std::vector<bool> symbolic(signature.numbers.size());
-  if (!declared.empty()) {
-    std::vector<Pattern> patterns = signature.patterns(std::vector(symbolic.size(), true));
-    for (size_t i = 0; i < declared.size(); ++i)
-      if (!declared[i].defaultValue)
-        markOpen(patterns[i], declared[i].type, symbolic);
-  }
+  for (const auto &[position, size] : dynamic.findIn(signature))
+    symbolic[position] = true;
   std::scoped_lock lock(mutex);
   for (const auto &[plan, lastUse] : entries)
     if (plan->first.form == signature.form)
@@ -70,23 +57,57 @@ std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
   return symbolic;
 }
 
+std::unique_ptr<Graph> PlanCache::lower(GuardedPlan &plan, Assumptions &assumptions,
+                                        std::string_view stop) const {
+  assumptions = Assumptions(plan.first.numbers);
+  Specialization special =
+      specialize(region, plan.first.patterns(plan.symbolic), assumptions, options);
+  optimize(*special.graph, {engine.target, assumptions}, engine.verifyEach, stop);
+  plan.guards = assumptions.guards();
+  plan.result = std::move(special.result);
+  return std::move(special.graph);
+}
+
+std::unique_ptr<Graph> PlanCache::lowerFor(const Signature &signature, GuardedPlan &plan,
+                                           Assumptions &assumptions, std::string_view stop) {
+  plan.symbolic = symbolsFor(signature);
+  // Typical sizes give the same plan whichever call comes first, and one without the guards that a
+  // size of 1 or two equal sizes would add.
+  plan.first = {signature.form, dynamic.numbersWith(signature, dynamic.typical())};
+  if (plan.first.numbers != signature.numbers) {
+    try {
+      std::unique_ptr<Graph> graph = lower(plan, assumptions, stop);
+      if (plan.serves(signature))
+        return graph;
+    } catch (const InternalError &) {
+      throw;
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): the call's own sizes may be valid
+    } catch (const NeedsRuntime &) { // NOLINT(bugprone-empty-catch): likewise
+    }
+  }
+  plan.first.numbers = signature.numbers;
+  return lower(plan, assumptions, stop);
+}
+
 std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature,
                                                       Threads &threads) {
   if (auto plan = find(signature))
     return plan;
+  if (!engine.mayCompile()) {
+    Pattern all{.items = signature.patterns(std::vector<bool>(signature.numbers.size()))};
+    fail("strict mode compiles nothing after prepare(), and no plan serves{}; declare the "
+         "dimensions that vary, or prepare for these inputs too",
+         describeTensors(all));
+  }
   std::scoped_lock compiling(engine.compileMutex);
   if (auto plan = find(signature))
     return plan;
-  std::vector<bool> symbolic = symbolsFor(signature);
-  Assumptions assumptions(signature.numbers);
-  Specialization special = specialize(region, signature.patterns(symbolic), assumptions, options);
-  optimize(*special.graph, {engine.target, assumptions}, engine.verifyEach);
-  auto plan = std::make_shared<const GuardedPlan>(
-      GuardedPlan{{signature.form, signature.numbers},
-                  symbolic,
-                  assumptions.guards(),
-                  buildPlan(*special.graph, assumptions, engine.kernels, engine.constants, threads),
-                  special.result});
+  Weights::Loan loan(engine.weights, region);
+  auto plan = std::make_shared<GuardedPlan>();
+  Assumptions assumptions;
+  std::unique_ptr<Graph> graph = lowerFor(signature, *plan, assumptions);
+  plan->plan = buildPlan(*graph, assumptions, engine.kernels, engine.constants, threads);
+  engine.weights.adopt(plan->plan, plan->result);
   ++engine.compiles;
   std::scoped_lock lock(mutex);
   formLengths += std::ranges::none_of(entries, [&](const Entry &entry) {
@@ -99,17 +120,17 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
 }
 
 std::string PlanCache::explain(const Signature &signature, std::string_view stage) {
-  auto existing = find(signature);
-  const Signature &call = existing ? existing->first : signature;
-  Assumptions assumptions(call.numbers);
-  Specialization special =
-      specialize(region, call.patterns(existing ? existing->symbolic : symbolsFor(call)),
-                 assumptions, options);
+  std::scoped_lock compiling(engine.compileMutex);
+  Weights::Loan loan(engine.weights, region);
   bool showsCode = std::ranges::count(codeFormats(), stage) > 0;
-  PassContext context{engine.target, assumptions};
-  optimize(*special.graph, context, engine.verifyEach, showsCode ? "" : stage);
-  return showsCode ? printKernels(*special.graph, context, stage)
-                   : printWithGuards(*special.graph, assumptions);
+  std::string_view stop = showsCode ? "" : stage;
+  auto existing = find(signature);
+  GuardedPlan plan = existing ? GuardedPlan{existing->first, existing->symbolic} : GuardedPlan();
+  Assumptions assumptions;
+  std::unique_ptr<Graph> graph =
+      existing ? lower(plan, assumptions, stop) : lowerFor(signature, plan, assumptions, stop);
+  return showsCode ? printKernels(*graph, {engine.target, assumptions}, stage)
+                   : printWithGuards(*graph, assumptions);
 }
 
 std::optional<std::string> PlanCache::explainNewest(std::string_view stage) {

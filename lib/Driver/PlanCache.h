@@ -1,5 +1,6 @@
 #pragma once
 
+#include "DynamicSizes.h"
 #include "Engine.h"
 #include "Signature.h"
 
@@ -7,7 +8,8 @@ namespace fusejit {
 
 /// A plan, and the calls that it serves.
 struct GuardedPlan {
-  /// That of the call which it was built for, and which of that call's numbers are symbols.
+  /// That of the call which it was built for, perhaps a typical one, and which of its numbers are
+  /// symbols.
   Signature first;
   std::vector<bool> symbolic;
   std::vector<Guard> guards;
@@ -38,8 +40,9 @@ public:
 
   const Region region;
   const size_t number;
-  /// The arguments, where the file declares them. What they leave open is a symbol from the start.
-  std::span<const Argument> declared;
+  Engine &engine;
+  /// These are symbols from the start.
+  DynamicSizes dynamic;
 
 private:
   struct Entry {
@@ -49,8 +52,12 @@ private:
 
   std::shared_ptr<const GuardedPlan> find(const Signature &signature);
   std::vector<bool> symbolsFor(const Signature &signature);
-
-  Engine &engine;
+  /// Specialises and optimises for the call that `plan` names as its first, as far as `stop`.
+  std::unique_ptr<Graph> lower(GuardedPlan &plan, Assumptions &assumptions,
+                               std::string_view stop) const;
+  /// The same for a plan that serves `signature`.
+  std::unique_ptr<Graph> lowerFor(const Signature &signature, GuardedPlan &plan,
+                                  Assumptions &assumptions, std::string_view stop = {});
   const SpecializeOptions options;
 
   /// Held only briefly, so that compiling never stalls a call whose plan exists.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -12,20 +13,28 @@ class Pool {
   struct GiveBack {
     Pool *pool;
     void operator()(T *used) const {
+      std::unique_ptr<T> owned(used);
       std::scoped_lock lock(pool->mutex);
-      pool->idle.emplace_back(used);
+      if (pool->isWasteful && pool->isWasteful())
+        --pool->made;
+      else
+        pool->idle.push_back(std::move(owned));
     }
   };
 
 public:
+  /// While it says so, an object is freed when its lease ends.
+  std::function<bool()> isWasteful;
+
   /// An idle object, or else a new one made from `arguments`. It returns when the lease ends.
   template <typename... Arguments>
   std::unique_ptr<T, GiveBack> lease(Arguments &...arguments) {
     std::scoped_lock lock(mutex);
     if (idle.empty()) {
       // Giving it back then cannot fail.
-      idle.reserve(++made);
+      idle.reserve(made + 1);
       idle.push_back(std::make_unique<T>(arguments...));
+      ++made;
     }
     std::unique_ptr<T, GiveBack> leased(idle.back().release(), {this});
     idle.pop_back();

@@ -5,6 +5,7 @@
 #include "RuntimeNode.h"
 
 #include "fusejit/Ops/Nodes.h"
+#include "fusejit/Support/Containers.h"
 
 #include <algorithm>
 
@@ -161,6 +162,11 @@ Routine::~Routine() = default;
 
 std::vector<Operand> Routine::operandsOf(std::span<Value *const> values) const {
   std::vector<Operand> operands;
+  for (const Value *value : values)
+    if (const Datum *datum = constantOf(value); datum && !tensorsOf(*datum).empty()) {
+      std::scoped_lock lock(engine.compileMutex);
+      engine.weights.keep(*datum);
+    }
   for (const Value *value : values)
     operands.push_back(value->node()->is(kinds::constant)
                            ? Operand{std::nullopt, liveConstant(valueOfConstant(*value->node()))}

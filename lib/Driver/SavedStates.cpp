@@ -37,7 +37,7 @@ Dict runSetState(Engine &engine, const Program &program, const std::string &clas
   liftClosures(*graph);
   checkOpsAreKnown(*graph, engine.specializing);
   Method method(engine, std::move(graph), {});
-  Workspace workspace(/*threadLimit=*/1);
+  Workspace workspace(engine);
   State state;
   state.fields = newState(
       {{std::string(savedField), std::string(restoredField)}, {std::move(saved), Datum()}});

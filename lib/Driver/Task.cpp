@@ -31,6 +31,7 @@ public:
       if (depth > 2 * maxNesting)
         fail("forks and awaitables wait for one another deeper than the limit of {} levels",
              2 * maxNesting);
+      Engine::Scope scope(call->engine);
       auto bench = call->workspace.forForks.lease(call->workspace.threads);
       Task task(*call, *bench);
       held = body->run(task, std::move(held));

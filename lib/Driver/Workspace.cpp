@@ -1,5 +1,7 @@
 #include "Workspace.h"
 
+#include <utility>
+
 namespace fusejit {
 
 const GuardedPlan &Binding::bind(PlanCache &plans) {
@@ -9,6 +11,8 @@ const GuardedPlan &Binding::bind(PlanCache &plans) {
   auto found = plans.planFor(signature, threads);
   if (found != previous || !frame.tryRebind(signature.numbers))
     frame.bind(found->plan, signature.numbers);
+  if (int64_t bytes = frame.arenaBytes(); bytes != countedBytes)
+    engine.arenaBytes += bytes - std::exchange(countedBytes, bytes);
   boundTo.form = signature.form;
   boundTo.numbers = signature.numbers;
   plan = std::move(found);
@@ -28,7 +32,7 @@ Binding &Workbench::bindingFor(const PlanCache &plans) {
   if (bindings.size() <= plans.number)
     bindings.resize(plans.number + 1);
   if (!bindings[plans.number])
-    bindings[plans.number] = std::make_unique<Binding>(threads);
+    bindings[plans.number] = std::make_unique<Binding>(plans.engine, threads);
   return *bindings[plans.number];
 }
 

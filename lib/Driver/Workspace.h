@@ -10,7 +10,9 @@ namespace fusejit {
 /// The state in which one thread runs one region. It stays bound to its last plan and sizes.
 class Binding {
 public:
-  explicit Binding(Threads &threads) : frame(threads), threads(threads) {}
+  Binding(Engine &engine, Threads &threads) : frame(threads), engine(engine), threads(threads) {}
+  Binding(const Binding &) = delete;
+  ~Binding() { engine.arenaBytes -= countedBytes; }
 
   /// Finds or builds the plan for `signature`, and binds the frame to it.
   const GuardedPlan &bind(PlanCache &plans);
@@ -23,7 +25,9 @@ public:
   std::vector<void *> outputs;
 
 private:
+  Engine &engine;
   Threads &threads;
+  int64_t countedBytes = 0;
   Signature boundTo;
   std::shared_ptr<const GuardedPlan> plan;
 };
@@ -50,7 +54,8 @@ private:
 
 /// What one call at a time works in.
 struct Workspace {
-  explicit Workspace(int threadLimit) : threads(threadLimit), own(threads) {}
+  explicit Workspace(const Engine &engine)
+      : threads(engine.threadLimit, engine.executor), own(threads) {}
 
   Threads threads;
   Workbench own;

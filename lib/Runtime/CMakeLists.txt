@@ -4,6 +4,7 @@ fusejit_component(Runtime
   USES IR
   LINKS TBB::tbb
   SOURCES
+    CpuQuota.cpp
     Frame.cpp
     MemoryPlanner.cpp
     NativeSteps.cpp

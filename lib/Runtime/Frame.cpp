@@ -69,6 +69,13 @@ void Frame::findWaves() {
   }
 }
 
+int64_t Frame::arenaBytes() const {
+  int64_t bytes = arena.data ? arena.numel() : 0;
+  for (const auto &[step, body] : bodies)
+    bytes += body->arenaBytes();
+  return bytes;
+}
+
 bool Frame::tryRebind(std::span<const int64_t> values) {
   if (!std::ranges::all_of(bound->layoutSymbols, [&](int id) { return values[id] == symbols[id]; }))
     return false;
@@ -89,7 +96,7 @@ void Frame::placeSlots() {
       }
   for (size_t block = 1; block < blockOffsets.size(); ++block)
     blockOffsets[block] = (Index(blockOffsets[block]) + blockOffsets[block - 1]).constant();
-  if (blockOffsets.back() > arenaBytes()) {
+  if (!arena.data || blockOffsets.back() > arena.numel()) {
     arena = {};
     arena = Tensor::empty(DType::UInt8, {blockOffsets.back()});
   }

@@ -168,6 +168,11 @@ private:
 
   void fold(const Node &node, PlanStep step) {
     auto fresh = std::make_shared<FoldedGroup>(FoldedGroup{step.kernel});
+    fresh->onlyMoves =
+        node.inputs().size() == 1 && node.outputs().size() == 1 &&
+        std::ranges::all_of(node.subgraph().nodes(), [](const Node *inner) {
+          return primitiveOf(*inner) == Primitive::View || mapOpOf(*inner) == ScalarOp::Copy;
+        });
     std::vector<const void *> key{step.kernel.get()};
     for (const Value *input : node.inputs())
       key.push_back(fresh->inputs.emplace_back(plan.constants[slotOf(input).which]).data);

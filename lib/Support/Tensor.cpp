@@ -1,5 +1,6 @@
 #include "fusejit/Support/Tensor.h"
 
+#include "fusejit/Support/Allocator.h"
 #include "fusejit/Support/Check.h"
 
 #include <fmt/ranges.h>
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace fusejit {
 namespace {
@@ -31,6 +33,21 @@ void adviseHugePages(void *data, size_t bytes) {
     madvise(data, bytes - bytes % hugePageBytes, MADV_HUGEPAGE);
 }
 
+/// Null for malloc.
+thread_local const std::shared_ptr<const Allocator> *hostAllocator = nullptr;
+
+[[noreturn]] void failToAllocate(const TensorView &tensor, size_t bytes) {
+  fail("out of memory: cannot allocate {} bytes for {}", bytes, describe(tensor));
+}
+
+void allocateOnHost(Tensor &tensor, size_t bytes,
+                    const std::shared_ptr<const Allocator> &allocator) {
+  tensor.data = allocator->allocate(bytes);
+  if (!tensor.data)
+    failToAllocate(tensor, bytes);
+  tensor.owner = {tensor.data, [allocator, bytes](void *data) { allocator->free(data, bytes); }};
+}
+
 /// Places a tensor's elements behind a shared_ptr's control block, so both take one allocation.
 /// It aligns by hand because aligned_alloc bypasses malloc's per-thread cache.
 template <typename ControlBlock>
@@ -50,7 +67,7 @@ struct ElementAllocator {
     size_t space = bytes + tensorAlignment;
     auto *block = static_cast<ControlBlock *>(std::malloc(count * sizeof(ControlBlock) + space));
     if (!block) [[unlikely]]
-      fail("out of memory: cannot allocate {} bytes for {}", bytes, describe(*tensor));
+      failToAllocate(*tensor, bytes);
     void *elements = block + count;
     tensor->data = std::align(tensorAlignment, bytes, elements, space);
     return block;
@@ -175,9 +192,18 @@ void TensorView::set(int64_t position, Scalar value) const {
   value.cast(dtype).store(addressOf(*this, position));
 }
 
+AllocatorScope::AllocatorScope(const std::shared_ptr<const Allocator> &allocator)
+    : outer(std::exchange(hostAllocator, allocator ? &allocator : nullptr)) {}
+
+AllocatorScope::~AllocatorScope() { hostAllocator = outer; }
+
 Tensor Tensor::empty(DType dtype, const Dims &sizes) {
   auto bytes = static_cast<size_t>(checkedByteSize(dtype, sizes));
   Tensor tensor = borrow(nullptr, dtype, sizes);
+  if (hostAllocator) [[unlikely]] {
+    allocateOnHost(tensor, std::max<size_t>(bytes, 1), *hostAllocator);
+    return tensor;
+  }
   auto block = std::allocate_shared<std::byte>(ElementAllocator<std::byte>(&tensor, bytes));
   tensor.owner = std::shared_ptr<void>(std::move(block), tensor.data);
   if (bytes >= freshlyMappedBytes) [[unlikely]]

@@ -55,8 +55,13 @@ nb::object Call::run(std::optional<double> timeout, nb::handle cancel) {
   if (event.is_valid())
     stopped = isSet(event);
   try {
-    Datum result = withoutGil([&] { return module.call(arguments.values(), options); });
-    if (namesOutputs) {
+    Datum result = withoutGil([&] {
+      if (action != Action::Prepare)
+        return module.call(arguments.values(), options);
+      module.prepare(arguments.values(), options);
+      return Datum();
+    });
+    if (action == Action::RunAndName) {
       Dict named;
       for (auto &[name, value] : module.nameOutputs(std::move(result))) {
         named.keys.emplace_back(std::move(name));

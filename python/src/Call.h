@@ -20,8 +20,9 @@ public:
 
   /// `cancel` is null, or has is_set() as a threading.Event does.
   nanobind::object run(std::optional<double> timeout = {}, nanobind::handle cancel = {});
-  /// Makes run() give a dict of the outputs by name.
-  bool namesOutputs = false;
+  /// What run() does. RunAndName gives a dict of the outputs, and Prepare gives None.
+  enum class Action : uint8_t { Run, RunAndName, Prepare };
+  Action action = Action::Run;
 
   /// For a host op's callback: the call that it serves, on whichever thread.
   static Call &current();

@@ -37,13 +37,36 @@ void translateException(const std::exception_ptr &exception, void * /*payload*/ 
   }
 }
 
+/// Takes {"ids": [0, 1]}, or with names {"ids": {0: "batch", 1: "tokens"}}.
+std::vector<DynamicDimension> toDynamicDimensions(const nb::dict &inputs) {
+  std::vector<DynamicDimension> dimensions;
+  for (auto [input, dims] : inputs) {
+    std::string name;
+    if (!nb::try_cast(input, name) || !nb::isinstance<nb::iterable>(dims))
+      fail("dynamic must map the name of each input to a list or a dict of its dimensions");
+    for (nb::handle dim : dims) {
+      DynamicDimension &dimension = dimensions.emplace_back(DynamicDimension{name});
+      if (!nb::try_cast(dim, dimension.dim) ||
+          (nb::isinstance<nb::dict>(dims) && !nb::try_cast(dims[dim], dimension.name)))
+        fail("the dynamic dimensions of '{}' must be ints from 0, with any names as strings", name);
+    }
+  }
+  return dimensions;
+}
+
 Module load(const std::filesystem::path &path, std::optional<int> threads,
-            const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps) {
+            const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps,
+            const std::optional<nb::dict> &dynamic, bool strict,
+            std::optional<int64_t> arenaLimit) {
   if (threads && *threads < 1)
     fail("threads must be None or at least 1, not {}", *threads);
   Options options{.threads = threads.value_or(0), .target = target.value_or(""), .verify = verify};
   for (nb::handle op : hostOps)
     options.hostOps.push_back(toHostOp(op));
+  if (dynamic)
+    options.dynamicDimensions = toDynamicDimensions(*dynamic);
+  options.strict = strict;
+  options.arenaLimit = arenaLimit.value_or(options.arenaLimit);
   return withoutGil([&] { return Module::load(path, options); });
 }
 
@@ -65,9 +88,15 @@ nb::object callWithLimits(const Module &module, const nb::args &inputs,
   return Call(module, inputs, named).run(timeout, cancel.is_none() ? nb::handle() : cancel);
 }
 
+void prepare(const Module &module, const nb::args &examples, const nb::kwargs &named) {
+  Call call(module, examples, named);
+  call.action = Call::Action::Prepare;
+  call.run();
+}
+
 nb::object callByName(const Module &module, const nb::args &inputs, const nb::kwargs &named) {
   Call call(module, inputs, named);
-  call.namesOutputs = true;
+  call.action = Call::Action::RunAndName;
   return call.run();
 }
 
@@ -102,6 +131,7 @@ nb::dict stats(const Module &module) {
   nb::dict result;
   result["compiles"] = statistics.compiles;
   result["kernels"] = statistics.kernels;
+  result["arena_bytes"] = statistics.arenaBytes;
   return result;
 }
 
@@ -129,6 +159,8 @@ void define(nb::module_ &extension) {
            "named"_a,
            "Calls the module. Raises Cancelled after `timeout` seconds, or once the event `cancel` "
            "is set.")
+      .def("prepare", prepare,
+           "Compiles ahead for calls like the example, at every size of the dynamic dimensions.")
       .def("by_name", callByName, "Calls the module, and returns a dict of its outputs by name.")
       .def_prop_ro(
           "inputs", [](const Module &module) { return describeAll(module.parameters()); },
@@ -143,9 +175,12 @@ void define(nb::module_ &extension) {
       .def("explain", explain, "inputs"_a, "after"_a = nb::none(), "named"_a,
            "The optimised graph for these inputs, or the program after one of stages().")
       .def_prop_ro("extra_files", extraFiles, "The archive's extra files, as bytes by name.")
-      .def("stats", stats, "How many plans ('compiles') and kernels have been built so far.");
+      .def("stats", stats,
+           "How many plans ('compiles') and kernels have been built so far, and the 'arena_bytes' "
+           "that calls keep.");
   extension.def("load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(),
                 "target"_a = nb::none(), "verify"_a = false, "host_ops"_a = nb::tuple(),
+                "dynamic"_a = nb::none(), "strict"_a = false, "arena_limit"_a = nb::none(),
                 "Loads an .onnx, .pt2, .pt or .ir file. Nothing is compiled until the first call.");
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }

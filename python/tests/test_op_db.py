@@ -129,7 +129,11 @@ def test_samples(tmp_path, entry):
     for (function, sample), mode in itertools.product(samples_of(entry), modes):
         in_place = function is entry.inplace_variant
         # PyTorch refuses some samples in place, such as a float result for an integer tensor.
-        refused = contextlib.suppress(RuntimeError, IndexError, TypeError) if in_place else contextlib.nullcontext()
+        refused = (
+            contextlib.suppress(RuntimeError, IndexError, TypeError)
+            if in_place
+            else contextlib.nullcontext()
+        )
         subject = sample.input.clone() if in_place else sample.input
         with mode(), checker, refused:
             function(subject, *sample.args, **sample.kwargs)

@@ -93,6 +93,8 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 @torch.no_grad()
 def test_model(tmp_path, name, suffix):
+    if (name, suffix) == ("whisper", "legacy.onnx"):
+        pytest.skip("the older exporter lacks aten::diff")
     model, example, dynamic, other = MODELS[name]()
     module = fusejit.load(save_as(tmp_path, suffix, model, example, dynamic), verify=True)
     for inputs in (example, other):

@@ -71,3 +71,17 @@ def test_small_independent_kernels_share_threads_and_keep_their_errors(load):
         with pytest.raises(fusejit.Error, match=f"index {50 + broken} is out of range"):
             module(*tables, *bad)
         torch.testing.assert_close(module(*tables, *ids), branches(*tables, *ids))
+
+
+def test_a_forked_child_goes_on_calling_and_compiling(save, program):
+    script = f"""
+import os, numpy, fusejit
+module = fusejit.load({str(save(program, randn(2, 96)))!r})
+x = numpy.ones((600, 96), "float32")
+expected = module(x)
+if os.fork() == 0:
+    right = (module(x) == expected).all() and numpy.allclose(module(x[:9]), expected[:9])
+    os._exit(0 if right else 1)
+print(os.wait()[1], (module(x) == expected).all())
+"""
+    assert run_python("-c", script) == "0 True\n"

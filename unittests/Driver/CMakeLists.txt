@@ -3,6 +3,7 @@ fusejit_unittest(Driver
   SOURCES
     AllocationCounter.cpp
     AllocationTest.cpp
+    HostTest.cpp
     ModuleTest.cpp
     PlanCacheTest.cpp
     RoutineTest.cpp

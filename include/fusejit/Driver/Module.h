@@ -1,9 +1,11 @@
 #pragma once
 
 #include "fusejit/Driver/HostOp.h"
+#include "fusejit/Support/Allocator.h"
 #include "fusejit/Support/CallOptions.h"
 #include "fusejit/Support/Datum.h"
 #include "fusejit/Support/Error.h"
+#include "fusejit/Support/Executor.h"
 
 #include <filesystem>
 #include <map>
@@ -19,14 +21,31 @@ class Method;
 class Model;
 struct State;
 
+/// A dimension of an input that varies between calls.
+struct DynamicDimension {
+  std::string input;
+  size_t dim;
+  /// Those of one name usually have one size. Without a name, so do those of one `dim`.
+  std::string name;
+};
+
 struct Options {
-  /// The most threads that one call uses. Zero means every core that the process may run on.
+  /// The most threads that one call uses. Zero means all that the affinity mask and the CPU quota
+  /// allow.
   int threads = 0;
   /// "avx512", "avx2" or "neon". Empty means the best that this CPU has.
   std::string target;
   /// Runs the verifier after every pass.
   bool verify = false;
   std::vector<HostOp> hostOps;
+  /// Beside those that the file declares. The first plan serves all their sizes.
+  std::vector<DynamicDimension> dynamicDimensions;
+  /// After prepare(), a call that no plan serves is an Error and compiles nothing.
+  bool strict = false;
+  /// While the module's arenas hold more than this, each call frees its own as it ends.
+  int64_t arenaLimit = int64_t{1} << 30;
+  std::shared_ptr<const Executor> executor;
+  std::shared_ptr<const Allocator> allocator;
 };
 
 /// One of a model's inputs or outputs.
@@ -63,6 +82,8 @@ struct Statistics {
   int64_t compiles = 0;
   /// Distinct kernels compiled so far.
   int64_t kernels = 0;
+  /// The memory that calls keep for their intermediate tensors.
+  int64_t arenaBytes = 0;
 };
 
 /// A method of a loaded model, at first `forward`. Any number of threads may call it at once, and
@@ -84,6 +105,11 @@ public:
   /// The same method with state of its own, as the file gives it. State is the attributes that some
   /// method changes. Calls that share it take turns.
   Module withNewState() const;
+
+  /// Compiles ahead for calls like `examples`, at every size of the dynamic dimensions. Without
+  /// examples it takes the shapes that the file records. It changes neither them nor the state, but
+  /// runs a method that has loops, branches or host ops, and so needs valid examples for that.
+  void prepare(std::span<const Datum> examples = {}, const CallOptions &options = {}) const;
 
   /// Runs the model. Its writes to an input reach the caller. Output tensors are contiguous, and
   /// alias neither inputs nor weights.

@@ -21,7 +21,8 @@ public:
   size_t outputCount() const { return bound->outputs.size(); }
   /// The dtype and the sizes that an output must have.
   const TensorView &output(size_t index) const { return views[bound->outputs[index]]; }
-  int64_t arenaBytes() const { return arena.data ? arena.sizes[0] : 0; }
+  /// With those of its recurrences.
+  int64_t arenaBytes() const;
 
   /// Takes the addresses of the inputs' first elements and of the contiguous outputs.
   void run(std::span<void *const> inputs, std::span<void *const> outputs,

@@ -56,6 +56,8 @@ struct FoldedGroup {
   /// Held so that their addresses, by which the group is found, stay theirs.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
+  /// Whether it makes one tensor from the elements of another, unchanged.
+  bool onlyMoves = false;
 };
 using ConstantStore = std::map<std::vector<const void *>, std::weak_ptr<const FoldedGroup>>;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "fusejit/Support/Executor.h"
+
 #include <functional>
 #include <memory>
 
@@ -8,9 +10,9 @@ namespace fusejit {
 /// One caller's share of the process's worker threads. Workers sleep when there is nothing to do.
 class Threads {
 public:
-  /// At most `limit` threads, the caller included, and never more than the process may run at once.
-  /// Zero means that many.
-  explicit Threads(int limit);
+  /// At most `limit` threads, the caller included, and never more than the process's affinity mask
+  /// and CPU quota allow, or else than the `executor` has. Zero means that many.
+  explicit Threads(int limit, std::shared_ptr<const Executor> executor = nullptr);
   ~Threads();
 
   int count() const { return limit; }
@@ -26,7 +28,8 @@ public:
       task(n);
   }
 
-  /// Lets a worker run `task` when one is free, without waiting for it. It must not throw.
+  /// Lets a worker run `task` when one is free, without waiting for it. It must not throw. With an
+  /// executor, or with one thread, it never runs.
   void spawn(std::function<void()> task);
 
 private:
@@ -35,6 +38,7 @@ private:
 
   int limit;
   std::unique_ptr<Arena> arena;
+  std::shared_ptr<const Executor> executor;
 };
 
 } // namespace fusejit

@@ -1,0 +1,102 @@
+#include "Prepare.h"
+
+#include "LiveValues.h"
+
+#include "fusejit/IR/Evaluator.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fusejit {
+namespace {
+
+/// Repeats or cuts `tensor` along each dimension, so that ids and masks keep valid values.
+Tensor resized(Tensor tensor, const Dims &sizes) {
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    Dims next = tensor.sizes;
+    next[dim] = sizes[dim];
+    Tensor result = Tensor::empty(tensor.dtype, next);
+    std::memset(result.data, 0, checkedByteSize(result.dtype, next));
+    for (int64_t done = 0; tensor.numel() > 0 && done < sizes[dim]; done += tensor.sizes[dim]) {
+      TensorView from = tensor;
+      TensorView to = result;
+      from.sizes[dim] = to.sizes[dim] = std::min(tensor.sizes[dim], sizes[dim] - done);
+      to.data = result.as<char>() + done * result.strides[dim] * byteSize(result.dtype);
+      copyElements(from, to);
+    }
+    tensor = std::move(result);
+  }
+  return sizes.empty() ? copyOf(tensor) : tensor;
+}
+
+/// The call's arguments, with the sizes in `numbers`.
+std::vector<Datum> inputsWith(Signature call, std::vector<int64_t> numbers) {
+  call.numbers = std::move(numbers);
+  Pattern whole{{Type::Kind::Tuple}};
+  whole.items = call.patterns(std::vector<bool>(call.numbers.size()));
+  std::vector<Tensor> tensors;
+  std::function<void(const Pattern &)> resize = [&](const Pattern &pattern) {
+    if (pattern.type.kind == Type::Kind::Tensor)
+      tensors.push_back(resized(*call.tensors[tensors.size()], evaluate(*pattern.type.sizes, {})));
+    std::ranges::for_each(pattern.items, resize);
+  };
+  resize(whole);
+  Tensor *next = tensors.data();
+  return instantiate(whole, {}, next).get<Tuple>().items;
+}
+
+/// Lets calls compile while it lives, and in strict mode never afterwards.
+class Preparation {
+public:
+  explicit Preparation(Engine &engine) : engine(engine) { ++engine.preparations; }
+  Preparation(const Preparation &) = delete;
+  ~Preparation() { --engine.preparations; }
+
+private:
+  Engine &engine;
+};
+
+} // namespace
+
+void prepareMethod(Model &model, Method &method, std::span<const Datum> examples,
+                   const CallOptions &options) {
+  Preparation preparation(model.engine);
+  const DynamicSizes &dynamic = method.whole.dynamic;
+  std::vector<Datum> made = examples.empty() ? dynamic.exampleInputs() : std::vector<Datum>();
+  Signature example;
+  example.read(method.arguments, examples.empty() ? made : examples);
+  // A workspace of its own, so that the arenas for these sizes do not stay.
+  Workspace workspace(model.engine);
+  auto reach = [&](std::vector<int64_t> numbers) {
+    options.check();
+    const std::vector<Datum> inputs = inputsWith(example, std::move(numbers));
+    Binding &binding = workspace.own.bindingFor(method.whole);
+    if (method.tryBind(binding, std::span(inputs)))
+      return false;
+    State state;
+    state.fields = newState(model.initialState());
+    method.runRoutine(workspace, binding.signature, state, options);
+    return true;
+  };
+  bool isRoutine = reach(example.numbers);
+  std::vector<std::vector<int64_t>> corners = dynamic.corners();
+  // A region's sizes become symbols only once each has been seen to change.
+  for (int64_t &value : corners.emplace_back(dynamic.typical()))
+    value *= isRoutine ? 2 : 1;
+  for (const std::vector<int64_t> &values : corners) {
+    try {
+      if (!values.empty())
+        reach(dynamic.numbersWith(example, values));
+    } catch (const Cancelled &) {
+      throw;
+    } catch (const InternalError &) {
+      throw;
+    } catch (const Error &) {
+      // The model does not take these sizes, so no call needs a plan for them.
+      continue;
+    }
+  }
+  model.engine.isPrepared = true;
+}
+
+} // namespace fusejit
