@@ -36,6 +36,7 @@ fusejit_component(Ops
     Onnx/Indexing.cpp
     Onnx/Normalization.cpp
     Onnx/Onnx.cpp
+    Onnx/PackedWeights.cpp
     Onnx/Products.cpp
     Onnx/Quantization.cpp
     Onnx/Reductions.cpp

@@ -229,7 +229,6 @@ Expr cross(Expr a, Expr b, int64_t dim) {
 
 void defineContractionOps(OpRegistry &ops) {
   ops.define("aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", einsum);
-  ops.define("onnx::Einsum(*, str equation, ...) -> Tensor", einsum);
   ops.define(
       "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
       tensordot);

@@ -213,17 +213,23 @@ void scatterSlices(NativeCall &call, const Tensor &data, const Tensor &indices,
     fail("expected indices with at least one dimension");
   size_t last = indices.rank() - 1;
   Tensor target = call.update(data);
-  Selection selection(target);
-  for (int64_t dim = 0; dim < indices.sizes[last]; ++dim) {
-    Tensor coordinate = narrowed(indices, last, dim, dim + 1);
-    coordinate.sizes = Dims(std::span(indices.sizes.begin(), last));
-    coordinate.strides = Dims(std::span(indices.strides.begin(), last));
-    selection.addIndices(dim, coordinate, /*wraps=*/true);
-  }
-  if (updates.sizes != selection.sizes())
-    fail("{} does not match the indices {} into {}", describe(updates), describe(indices),
-         describe(data));
-  selection.write(call, sourceFor(target, updates), combineNamed(reduction));
+  auto select = [&](const Tensor &into) {
+    Selection selection(into);
+    for (int64_t dim = 0; dim < indices.sizes[last]; ++dim) {
+      Tensor coordinate = narrowed(indices, last, dim, dim + 1);
+      coordinate.sizes = Dims(std::span(indices.sizes.begin(), last));
+      coordinate.strides = Dims(std::span(indices.strides.begin(), last));
+      selection.addIndices(dim, coordinate, /*wraps=*/true);
+    }
+    if (updates.sizes != selection.sizes())
+      fail("{} does not match the indices {} into {}", describe(updates), describe(indices),
+           describe(data));
+    return selection;
+  };
+  reduceInto(target, sourceFor(target, updates), reduction, /*includesSelf=*/true,
+             [&](const Tensor &into, const Tensor &values, Combine combine) {
+               select(into).write(call, values, combine);
+             });
 }
 
 using T = const Tensor &;
@@ -255,14 +261,12 @@ void defineElementScatters(OpRegistry &ops) {
            reducing(call, self, dim, index, source, "add", true);
          });
   define("scatter_reduce", "Tensor src, str reduce, *, bool include_self=True", reducing);
-  for (const char *name : {"Scatter", "ScatterElements"})
-    ops.defineNative(fmt::format("onnx::{}(Tensor data, Tensor indices, Tensor updates, *, "
-                                 "int axis=0, str reduction='none') -> Tensor",
-                                 name),
-                     likeSelf,
-                     [](NativeCall &call, T data, T indices, T updates, int64_t axis, Name how) {
-                       scatter(call, data, axis, indices, updates, how, true, /*wraps=*/true);
-                     });
+  ops.defineNative("onnx::ScatterElements(Tensor data, Tensor indices, Tensor updates, *, "
+                   "int axis=0, str reduction='none') -> Tensor",
+                   likeSelf,
+                   [](NativeCall &call, T data, T indices, T updates, int64_t axis, Name how) {
+                     scatter(call, data, axis, indices, updates, how, true, /*wraps=*/true);
+                   });
 
   define("index_copy", "Tensor source",
          [](NativeCall &call, T self, int64_t dim, T index, T source) {

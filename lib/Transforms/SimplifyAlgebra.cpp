@@ -1,8 +1,10 @@
 #include "Rewriting.h"
 
+#include "fusejit/Ops/Builder.h"
 #include "fusejit/Transforms/Passes.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fusejit {
 namespace {
@@ -82,9 +84,44 @@ Value *composeViews(Node &node) {
   return identity ? node.input(0) : nullptr;
 }
 
+/// For views of `x * c`, where the constant c is one number that shrinks a little: x and c.
+std::optional<std::pair<Value *, Scalar>> shrunken(Value *value) {
+  const Node &product = *baseOf(value)->node();
+  const Tensor *factor =
+      mapOpOf(product) == ScalarOp::Mul ? tensorOf(baseOf(product.input(1))) : nullptr;
+  if (!factor || factor->numel() != 1 || product.input(0)->sizes() != product.output()->sizes())
+    return std::nullopt;
+  double magnitude = std::abs(factor->at(0).toFloat());
+  if (!(magnitude >= 0x1p-6 && magnitude <= 1))
+    return std::nullopt;
+  return std::pair(product.input(0), factor->at(0));
+}
+
+/// Exporters scale both the queries and the keys of attention. A product reads its right-hand side
+/// many times, so scaled keys would be stored. The queries take both factors, and cannot overflow.
+void scaleOnlyTheLeft(Node &matmul, const PassContext &context) {
+  Value *right = matmul.input(1);
+  auto keys = shrunken(right);
+  bool isView = isPrimitive(right, Primitive::View);
+  if (!keys || !shrunken(matmul.input(0)) ||
+      (isView ? right->node()->input(0) : right) != baseOf(right))
+    return;
+  Builder builder(&matmul, context.assumptions);
+  builder.place = matmul.place;
+  Expr unscaled{&builder, keys->first};
+  if (isView) {
+    unscaled = view(unscaled, right->sizes(), right->node()->indices("map"));
+    if (isPrimitive(unscaled.value, Primitive::View))
+      composeViews(*unscaled.value->node());
+  }
+  matmul.setInput(
+      0, map(ScalarOp::Mul, {{&builder, matmul.input(0)}, builder.scalar(keys->second)}).value);
+  matmul.setInput(1, unscaled.value);
+}
+
 } // namespace
 
-void simplifyAlgebra(Graph &graph, const PassContext &) {
+void simplifyAlgebra(Graph &graph, const PassContext &context) {
   for (Node *node : graph.nodes()) {
     auto primitive = primitiveOf(*node);
     Value *simpler = nullptr;
@@ -92,6 +129,8 @@ void simplifyAlgebra(Graph &graph, const PassContext &) {
       simpler = simplifyMap(*node, *mapOpOf(*node));
     else if (primitive == Primitive::View || primitive == Primitive::Gather)
       simpler = composeViews(*node);
+    else if (primitive == Primitive::Matmul)
+      scaleOnlyTheLeft(*node, context);
     if (simpler && simpler->sizes() == node->output()->sizes())
       node->output()->replaceAllUsesWith(simpler);
   }

@@ -221,6 +221,14 @@ const Table<Value *(*)(Translator &, const Call &)> composedOps{
      [](Translator &out, const Call &call) {
        return out.emit("aten::t", {out.emit("aten::nonzero", call.inputs)});
      }},
+    {"Einsum",
+     [](Translator &out, const Call &call) {
+       auto equation = call.attributes.find("equation");
+       if (equation == call.attributes.end() || !equation->second.plain)
+         fail("the attribute 'equation' must be a string");
+       return out.emit("aten::einsum", {out.constant(*equation->second.plain),
+                                        out.emit("prim::ListConstruct", call.inputs)});
+     }},
     {"Compress",
      [](Translator &out, const Call &call) {
        Value *data = call.attributes.contains("axis") ? call.input(0)

@@ -1,5 +1,6 @@
 // Ops that pick elements by the values of other tensors.
 
+#include "../Windows.h"
 #include "Onnx.h"
 
 namespace fusejit::onnx {
@@ -89,6 +90,22 @@ Expr scatterIntoCache(Expr cache, Expr update, MaybeExpr starts, int64_t axis,
                    starts ? perItem(*starts, cache, 0, latest) : cache.builder->index(0), wraps);
 }
 
+/// The indices count through the whole result.
+Expr unpool(Expr x, Expr indices, MaybeExpr shape, const Indices &taps, const Indices &pads,
+            const Indices &strides) {
+  Indices sizes = shape ? integersOf(*shape) : x.sizes();
+  if (!shape) {
+    WindowAxes axes = makeOnnxAxes(x, taps, strides, {}, pads, "NOTSET");
+    for (size_t i = 0; i < axes.size(); ++i)
+      sizes[i + 2] =
+          (sizes[i + 2] - 1) * axes[i].stride + axes[i].taps - axes[i].before - axes[i].after;
+  }
+  auto flat = [](Expr tensor) { return reshape(tensor, {product(tensor.sizes())}); };
+  return reshape(applyTensorOp("aten::scatter", flat(expand(literal(x, 0), sizes)),
+                               {Index(0), flat(expand(asIndices(indices), x.sizes())), flat(x)}),
+                 sizes);
+}
+
 Expr negativeLogLikelihood(Expr input, Expr target, MaybeExpr weight, MaybeInt ignored,
                            const std::string &reduction) {
   requireFloat(input);
@@ -162,6 +179,10 @@ void defineIndexingOps(OpRegistry &ops) {
   ops.define("onnx::TensorScatter(Tensor past_cache, Tensor update, Tensor? write_indices=None, *, "
              "int axis=-2, str mode='linear') -> Tensor",
              scatterIntoCache);
+  ops.define(
+      "onnx::MaxUnpool(Tensor X, Tensor I, Tensor? output_shape=None, *, int[] kernel_shape, "
+      "int[] pads=[], int[] strides=[]) -> Tensor",
+      unpool);
   constexpr std::string_view lossArguments =
       "Tensor input, Tensor target, Tensor? weight=None, *, int? ignore_index=None, "
       "str reduction='mean'";

@@ -2,25 +2,10 @@
 
 #include "Quantization.h"
 
+#include "../Normalization.h"
+
 namespace fusejit::onnx {
 namespace {
-
-bool isLone(Expr x) { return x.assumptions().equal(product(x.sizes()), 1); }
-
-/// Lines a scale or a zero point up with `x`. It is one number, or one for each position along
-/// `axis`, or one for each `block` of them.
-Expr spread(Expr parameter, Expr x, int64_t axis, int64_t block = 0) {
-  if (isLone(parameter) && block == 0)
-    return scalarFrom(parameter);
-  size_t dim = existingDim(x, axis);
-  if (block == 0)
-    return expand(parameter.rank() == 1 ? alongDim(parameter, dim, x.rank()) : parameter,
-                  x.sizes());
-  if (block < 0 || parameter.rank() != x.rank() ||
-      !x.assumptions().equal(parameter.size(dim), ceilDiv(x.size(dim), block)))
-    fail("{} does not fit blocks of {} in {}", parameter.describe(), block, x.describe());
-  return expand(slice(repeatEach(parameter, dim, block), dim, 0, x.size(dim)), x.sizes());
-}
 
 /// Rounds half to even, adds the zero point and saturates.
 Expr saturate(Expr scaled, MaybeExpr zero, DType dtype) {
@@ -46,13 +31,6 @@ Expr quantize(Expr x, Expr scale, MaybeExpr zero, int64_t axis, int64_t block, M
   Expr scaled = operandAs(x, quotient) / operandAs(spread(scale, x, axis, block), quotient);
   return saturate(operandAs(scaled, quotient), zero ? spread(*zero, x, axis, block) : zero,
                   zero ? zero->dtype() : dtype.value_or(DType::UInt8));
-}
-
-Expr dequantize(Expr x, Expr scale, MaybeExpr zero, int64_t axis, int64_t block, MaybeDType asked) {
-  requireFloat(scale);
-  DType dtype = asked.value_or(scale.dtype());
-  Expr factor = cast(spread(scale, x, axis, block), computeType(floatType(dtype)));
-  return cast(centred(x, zero, axis, factor.dtype(), block) * factor, dtype);
 }
 
 /// To uint8, over the range of its elements and zero.
@@ -95,63 +73,6 @@ Expr integerConvolution(Expr x, Expr weights, MaybeExpr zero, MaybeExpr weightZe
   return wrapToInt32(applyTensorOp("onnx::Conv", centred(x, zero, 1, DType::Float64), attributes));
 }
 
-/// Turns the last dimension's bytes into `count` integers of `bits` each, lowest bits first.
-Expr unpack(Expr bytes, int64_t bits, const Index &count) {
-  size_t last = existingDim(bytes, -1);
-  if (bits != 2 && bits != 4 && bits != 8)
-    fail("weights of {} bits are not supported", bits);
-  int64_t perByte = 8 / bits;
-  if (bytes.dtype() != DType::UInt8 || bytes.assumptions().less(bytes.size(last) * perByte, count))
-    fail("{} does not hold rows of {} integers", bytes.describe(), count.str());
-  Expr repeated = slice(repeatEach(bytes, last, perByte), last, 0, count);
-  Expr shift = bytes.builder->index(mod(coordinatesOf({count})[0], perByte) * bits, {count});
-  return map(ScalarOp::ShiftRight, {repeated, cast(shift, DType::UInt8)}) & ((1 << bits) - 1);
-}
-
-/// Blocks along the last dimension. Zero points are packed too, or are floats, or are the middle.
-Expr dequantizePacked(Expr bytes, Expr scales, MaybeExpr zeros, int64_t bits, int64_t block,
-                      const Index &width) {
-  requireFloat(scales);
-  Expr whole = cast(unpack(bytes, bits, width), computeType(scales.dtype()));
-  if (zeros && !isFloat(zeros->dtype()))
-    zeros = unpack(*zeros, bits, scales.size(existingDim(scales, -1)));
-  Expr zero = zeros ? cast(spread(*zeros, whole, -1, block), whole.dtype())
-                    : literal(whole, 1 << (bits - 1));
-  return (whole - zero) * widen(spread(scales, whole, -1, block));
-}
-
-/// `weights` are [columns, depth], and wide.
-Expr linear(Expr x, Expr weights, MaybeExpr bias) {
-  return cast(
-      applyTensorOp("aten::linear", widen(x), {weights, bias ? Abstract(widen(*bias)) : None()}),
-      x.dtype());
-}
-
-Expr multiplyByPacked(Expr x, Expr bytes, Expr scales, MaybeExpr zeros, MaybeExpr groups,
-                      MaybeExpr bias, int64_t depth, int64_t columns, int64_t block, int64_t bits) {
-  if (groups)
-    fail("'g_idx' is not supported");
-  if (depth < 1 || columns < 1 || block < 1)
-    fail("'K', 'N' and 'block_size' must be positive");
-  auto asRows = [&](Expr flat) { return reshapeChecked(flat, {columns, -1}); };
-  return linear(x,
-                dequantizePacked(asRows(bytes), asRows(scales), zeros ? asRows(*zeros) : zeros,
-                                 bits, block, depth),
-                bias);
-}
-
-/// Bytes are packed. Other tensors were widened from 4 bits when they were loaded.
-Expr gatherQuantized(Expr data, Expr indices, Expr scales, MaybeExpr zeros, int64_t gatherAxis,
-                     int64_t axis, int64_t block, int64_t bits, bool isWidened) {
-  size_t dim = existingDim(data, axis);
-  if (block < 1 || bits < 1 || (!isWidened && dim + 1 != data.rank()))
-    fail("expected blocks along the last axis, and a positive size for them");
-  Expr table =
-      isWidened ? dequantize(data, scales, zeros, axis, block, {})
-                : dequantizePacked(data, scales, zeros, bits, block, data.size(dim) * (8 / bits));
-  return take(cast(table, scales.dtype()), indices, gatherAxis);
-}
-
 void defineConversions(OpRegistry &ops) {
   for (const char *domain : {"onnx", "com_microsoft"}) {
     constexpr std::string_view arguments =
@@ -167,10 +88,6 @@ void defineConversions(OpRegistry &ops) {
     auto [values, scale, zero] = quantizeOverRange(x);
     return tupleOf({values, scale, *zero});
   });
-  ops.define("com_microsoft::GatherBlockQuantized(Tensor data, Tensor indices, Tensor scales, "
-             "Tensor? zero_points=None, *, int gather_axis=0, int quantize_axis=1, "
-             "int block_size=128, int bits=4, bool widened=False) -> Tensor",
-             gatherQuantized);
 }
 
 void defineProducts(OpRegistry &ops) {
@@ -197,10 +114,6 @@ void defineProducts(OpRegistry &ops) {
              [](Expr a, Expr b, Expr scale, MaybeExpr zero, MaybeExpr bias) {
                return scaledProduct(quantizeOverRange(a), {b, scale, zero}, bias);
              });
-  ops.define("com_microsoft::MatMulNBits(Tensor A, Tensor B, Tensor scales, "
-             "Tensor? zero_points=None, Tensor? g_idx=None, Tensor? bias=None, *, int K, int N, "
-             "int block_size, int bits=4, int accuracy_level=0) -> Tensor",
-             multiplyByPacked);
 }
 
 void defineConvolutions(OpRegistry &ops) {
@@ -233,7 +146,70 @@ void defineConvolutions(OpRegistry &ops) {
       });
 }
 
+/// What ONNX Runtime's static quantiser leaves between the quantised products of a model.
+void defineLayers(OpRegistry &ops) {
+  static constexpr auto real = [](Expr x, Expr scale, MaybeExpr zero) {
+    return dequantize(x, scalarFrom(scale), zero, 0, 0, DType::Float32);
+  };
+  static constexpr auto like = [](Expr model, Expr x, Expr scale, MaybeExpr zero) {
+    return quantize(x, scalarFrom(scale), zero, 0, 0, model.dtype(), DType::Float32);
+  };
+  for (ScalarOp op : {ScalarOp::Add, ScalarOp::Mul})
+    ops.define(
+        fmt::format("com_microsoft::QLinear{}(Tensor A, Tensor A_scale, Tensor? A_zero_point, "
+                    "Tensor B, Tensor B_scale, Tensor? B_zero_point, Tensor C_scale, "
+                    "Tensor? C_zero_point=None) -> Tensor",
+                    op == ScalarOp::Add ? "Add" : "Mul"),
+        [op](Expr a, Expr scaleOfA, MaybeExpr zeroOfA, Expr b, Expr scaleOfB, MaybeExpr zeroOfB,
+             Expr scale, MaybeExpr zero) {
+          return like(a, map(op, {real(a, scaleOfA, zeroOfA), real(b, scaleOfB, zeroOfB)}), scale,
+                      zero);
+        });
+  ops.define(
+      "com_microsoft::QLinearGlobalAveragePool(Tensor X, Tensor x_scale, "
+      "Tensor x_zero_point, Tensor y_scale, Tensor y_zero_point, *, int channels_last=0) -> Tensor",
+      [](Expr x, Expr inputScale, Expr inputZero, Expr scale, Expr zero, int64_t channelsLast) {
+        size_t first = existingDim(x, 1) + (channelsLast ? 0 : 1);
+        std::vector<size_t> dims = dimsFrom(first, x.rank() - (channelsLast ? 1 : 0));
+        return like(x, meanOver(real(x, inputScale, inputZero), dims), scale, zero);
+      });
+  ops.define("com_microsoft::QGemm(Tensor A, Tensor a_scale, Tensor a_zero_point, Tensor B, "
+             "Tensor b_scale, Tensor? b_zero_point=None, Tensor? C=None, Tensor? y_scale=None, "
+             "Tensor? y_zero_point=None, *, float alpha=1, int transA=0, int transB=0) -> Tensor",
+             [](Expr a, Expr scaleOfA, Expr zeroOfA, Expr b, Expr scaleOfB, MaybeExpr zeroOfB,
+                MaybeExpr bias, MaybeExpr scale, MaybeExpr zero, double alpha, int64_t transposesA,
+                int64_t transposesB) {
+               Expr sums =
+                   integerProduct(transposesA ? applyTensorOp("aten::t", a) : a,
+                                  transposesB ? applyTensorOp("aten::t", b) : b, zeroOfA, zeroOfB);
+               sums = bias ? sums + expand(cast(*bias, sums.dtype()), sums.sizes()) : sums;
+               Expr unit = unitOfProduct({a, scaleOfA}, {b, scaleOfB}, sums) * alpha;
+               return scale && zero ? requantize(sums, unit, *scale, *zero)
+                                    : cast(sums, DType::Float32) * unit;
+             });
+}
+
 } // namespace
+
+Expr spread(Expr parameter, Expr x, int64_t axis, int64_t block) {
+  if (block == 0 && x.assumptions().equal(product(parameter.sizes()), 1))
+    return scalarFrom(parameter);
+  size_t dim = existingDim(x, axis);
+  if (block == 0)
+    return expand(parameter.rank() == 1 ? alongDim(parameter, dim, x.rank()) : parameter,
+                  x.sizes());
+  if (block < 0 || parameter.rank() != x.rank() ||
+      !x.assumptions().equal(parameter.size(dim), ceilDiv(x.size(dim), block)))
+    fail("{} does not fit blocks of {} in {}", parameter.describe(), block, x.describe());
+  return expand(slice(repeatEach(parameter, dim, block), dim, 0, x.size(dim)), x.sizes());
+}
+
+Expr dequantize(Expr x, Expr scale, MaybeExpr zero, int64_t axis, int64_t block, MaybeDType asked) {
+  requireFloat(scale);
+  DType dtype = asked.value_or(scale.dtype());
+  Expr factor = cast(spread(scale, x, axis, block), computeType(floatType(dtype)));
+  return cast(centred(x, zero, axis, factor.dtype(), block) * factor, dtype);
+}
 
 Expr scaledProduct(const Quantized &a, const Quantized &b, MaybeExpr bias) {
   requireFloat(a.scale);
@@ -247,6 +223,8 @@ void defineQuantizedOps(OpRegistry &ops) {
   defineConversions(ops);
   defineProducts(ops);
   defineConvolutions(ops);
+  defineLayers(ops);
+  definePackedWeightOps(ops);
 }
 
 } // namespace fusejit::onnx
