@@ -61,9 +61,10 @@ Datum Method::runRoutine(Workspace &workspace, const Signature &signature, State
     values.insert(values.begin(), state.fields);
   }
   std::atomic<bool> failed = false;
-  Call call{engine, workspace, {options.deadline, [&] {
-                                  return failed || (options.cancelled && options.cancelled());
-                                }}};
+  Call call{engine,
+            workspace,
+            {options.deadline, [&] { return failed || (options.cancelled && options.cancelled()); },
+             options.onStep}};
   std::exception_ptr error;
   {
     Task task(call, workspace.own);

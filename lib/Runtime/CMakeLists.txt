@@ -9,5 +9,6 @@ fusejit_component(Runtime
     MemoryPlanner.cpp
     NativeSteps.cpp
     Plan.cpp
+    StepSummary.cpp
     Threads.cpp
 )

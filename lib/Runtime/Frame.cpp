@@ -132,22 +132,43 @@ void Frame::run(std::span<void *const> inputs, std::span<void *const> outputs,
   }
   for (auto [position, slot] : externalBuffers)
     buffers[position] = views[slot].data;
+  if (options.onStep) [[unlikely]]
+    return runProfiled(options);
   for (size_t i = 0; i < launches.size(); i += std::max<size_t>(1, launches[i].waveSteps)) {
-    const PlanStep &step = bound->steps[i];
-    std::span slots = step.slots;
     if (launches[i].waveSteps > 0)
       launchWave(i);
-    if (launches[i].waveSteps > 0 || launches[i].items == 0)
+    else if (launches[i].items > 0)
+      runStep(i, options);
+  }
+}
+
+void Frame::runStep(size_t step, const CallOptions &options) {
+  const PlanStep &planned = bound->steps[step];
+  std::span slots = planned.slots;
+  if (launches[step].isLong)
+    options.check();
+  if (planned.kernel)
+    launch(step);
+  else if (planned.recurrence)
+    recur(step, options);
+  else
+    planned.native({views.data(), slots.first(planned.inputCount)},
+                   {views.data(), slots.subspan(planned.inputCount)}, threads);
+}
+
+void Frame::runProfiled(const CallOptions &options) {
+  // A recurrence counts as one step.
+  CallOptions limits{options.deadline, options.cancelled};
+  for (size_t i = 0; i < launches.size(); ++i) {
+    if (launches[i].items == 0)
       continue;
-    if (launches[i].isLong)
-      options.check();
-    if (step.kernel)
-      launch(i);
-    else if (step.recurrence)
-      recur(i, options);
-    else
-      step.native({views.data(), slots.first(step.inputCount)},
-                  {views.data(), slots.subspan(step.inputCount)}, threads);
+    auto begin = std::chrono::steady_clock::now();
+    runStep(i, limits);
+    auto end = std::chrono::steady_clock::now();
+    const PlanStep &step = bound->steps[i];
+    const auto &[name, places, flops, bytes] = step.summary;
+    options.onStep({&step, name, describe(views[step.slots[step.inputCount]]), places,
+                    flops.evaluate(symbols), bytes.evaluate(symbols), begin, end});
   }
 }
 

@@ -138,6 +138,7 @@ private:
     step.inputCount = node.inputs().size();
     if (canFold(node))
       return fold(node, std::move(step));
+    step.summary = summarize(node);
     step.joinsWave =
         step.kernel && !plan.steps.empty() && plan.steps.back().kernel && waveSize < widestWave &&
         std::ranges::none_of(

@@ -1,4 +1,4 @@
-#include "BinaryFile.h"
+#include "fusejit/Support/BinaryFile.h"
 
 #include "fusejit/Support/Check.h"
 

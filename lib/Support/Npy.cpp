@@ -1,6 +1,6 @@
 // A .npy file is a magic string, a version, the length of the header, the header, and the elements.
 
-#include "BinaryFile.h"
+#include "fusejit/Support/BinaryFile.h"
 #include "fusejit/Support/Check.h"
 #include "fusejit/Support/TensorFile.h"
 

@@ -1,7 +1,7 @@
 // A safetensors file is the length of the header, a JSON header that gives each tensor's dtype,
 // shape and byte range, and the elements, with no gap or overlap.
 
-#include "BinaryFile.h"
+#include "fusejit/Support/BinaryFile.h"
 #include "fusejit/Support/Check.h"
 #include "fusejit/Support/TensorFile.h"
 

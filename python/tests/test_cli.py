@@ -1,9 +1,12 @@
+import collections
+import json
 import os
 import re
 import subprocess
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 
 from harness import BUILD, ROOT, identity_graph
@@ -150,3 +153,14 @@ def test_the_first_example_runs():
 )
 def test_errors(cli, arguments, reason):
     assert reason in cli(*arguments.split(), fails=True)
+
+
+def test_profile_and_trace(cli, save, tmp_path):
+    layers = torch.nn.ModuleDict({'say "é"': torch.nn.Linear(300, 400), "gate": torch.nn.Tanh()})
+    model = save(torch.nn.Sequential(collections.OrderedDict(layers)), torch.ones(10, 300))
+    printed = cli("bench", model, "--seconds", 0, "--profile", "--trace", "trace.json")
+    assert re.search(r"100.0% +1 .* matmul add tanh -> float32\[10, 400\]\n.*aten::linear", printed)
+    (event,) = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert event["args"]["flops"] == 10 * 400 * (2 * 300 + 2)
+    assert 'say "é" (aten::linear)' in event["args"]["from"][0]
+    assert event["dur"] > 0

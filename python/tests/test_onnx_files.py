@@ -142,7 +142,10 @@ def tensor(**fields):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (tensor(dims=[2, 3], data_type=1, raw_data=b"abcd"), "needs 24 bytes, but the file holds 4"),
+        (
+            tensor(dims=[2, 3], data_type=1, raw_data=b"abcd"),
+            "needs 24 bytes, but the file holds 4",
+        ),
         (tensor(dims=[2**40, 2**40], data_type=1), "tensor 'w': .*(large|overflow)"),
         (tensor(dims=[-1], data_type=1), "negative"),
         (tensor(dims=[1] * 13, data_type=1), "12"),

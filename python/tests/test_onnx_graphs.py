@@ -150,7 +150,9 @@ def test_functions_are_told_apart_by_overload(tmp_path):
     for overload in ("Neg", "Abs", "Exp"):
         body = [helper.make_node(overload, ["x"], ["y"])]
         model.functions.append(
-            helper.make_function("local", "F", "x", "y", body, model.opset_import, overload=overload)
+            helper.make_function(
+                "local", "F", "x", "y", body, model.opset_import, overload=overload
+            )
         )
     model.graph.node[0].overload = "Abs"
     np.testing.assert_equal(load(tmp_path, model)(np.array([-1, 2], np.float32)), [1, 2])

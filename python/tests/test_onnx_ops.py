@@ -174,7 +174,9 @@ QUANTISED = [
         auto_pad="SAME_UPPER",
     ),
     microsoft("DynamicQuantizeMatMul", X, signed(4, 5), scales(5), signed(5), floats(5)),
-    microsoft("MatMulIntegerToFloat", unsigned(3, 4), signed(4, 5), scales(), scales(5), unsigned()),
+    microsoft(
+        "MatMulIntegerToFloat", unsigned(3, 4), signed(4, 5), scales(), scales(5), unsigned()
+    ),
     microsoft(
         "QAttention",
         *[unsigned(2, 5, 16), signed(16, 48), floats(48), scales(), scales(48) / 9, PADDING],

@@ -1,6 +1,7 @@
 #include "Check.h"
 #include "Inputs.h"
 #include "Outputs.h"
+#include "Profile.h"
 #include "Timing.h"
 
 #include <CLI/CLI.hpp>
@@ -18,6 +19,8 @@ struct Request {
   uint64_t seed = 0;
   std::vector<std::string> outputPaths;
   double seconds = 1;
+  bool profile = false;
+  std::string tracePath;
   std::string stage;
 };
 
@@ -46,6 +49,15 @@ void runModel(const Module &module, std::span<const Datum> inputs, const Request
     fmt::print("{}: {}\n", output.name, summarize(output.value));
 }
 
+void benchModel(const Module &module, std::span<const Datum> inputs, Seconds loadTime,
+                const Request &request) {
+  reportTimings(module, inputs, loadTime, Seconds(request.seconds));
+  if (request.profile)
+    reportProfile(module, inputs, Seconds(request.seconds));
+  if (!request.tracePath.empty())
+    writeTrace(module, inputs, request.tracePath);
+}
+
 int execute(int argc, char **argv) {
   CLI::App app("Compiles a saved model into fused CPU kernels, and runs it.", "fusejit");
   app.set_version_flag("--version", "fusejit " FUSEJIT_VERSION);
@@ -59,6 +71,9 @@ int execute(int argc, char **argv) {
   CLI::App *bench = addCommand(app, "bench", "Time a model's loading and calls", request);
   bench->add_option("--seconds", request.seconds, "How long to keep calling (default: 1)")
       ->check(CLI::Range(0.0, 600.0).description(""));
+  bench->add_flag("--profile", request.profile,
+                  "Time each kernel, and name the layers that it came from");
+  bench->add_option("--trace", request.tracePath, "Write one call's kernels as a Chrome trace");
   addCommand(app, "explain", "Print the optimised graph", request)
       ->add_option("--after", request.stage, "Print the program after this stage instead")
       ->check(CLI::IsMember(Module::stages()));
@@ -88,7 +103,7 @@ int execute(int argc, char **argv) {
   if (run->parsed())
     runModel(*module, inputs, request);
   else if (bench->parsed())
-    reportTimings(*module, inputs, loadTime, Seconds(request.seconds));
+    benchModel(*module, inputs, loadTime, request);
   else
     fmt::print("{}", module->explain(inputs, request.stage));
   return 0;

@@ -50,6 +50,8 @@ private:
   void findWaves();
   /// Runs the items [begin, end) of a step's kernel in one thread's scratch memory.
   int32_t call(size_t step, int64_t begin, int64_t end, int task);
+  void runStep(size_t step, const CallOptions &options);
+  void runProfiled(const CallOptions &options);
   void launch(size_t step);
   void launchWave(size_t first);
   void recur(size_t step, const CallOptions &options);

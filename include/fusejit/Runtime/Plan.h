@@ -3,6 +3,7 @@
 #include "fusejit/IR/ScalarOp.h"
 #include "fusejit/Runtime/Compiler.h"
 #include "fusejit/Runtime/NativeSteps.h"
+#include "fusejit/Runtime/StepSummary.h"
 
 #include <map>
 
@@ -47,6 +48,7 @@ struct PlanStep {
     std::string place;
   };
   std::map<int, Site> sites;
+  StepSummary summary;
 };
 
 /// The results of the groups that read only constants, such as packed weights. Each is computed

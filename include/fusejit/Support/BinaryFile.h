@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tensor file formats share. The caller adds the file's name to any error.
+// Reading and writing files in whole. The caller adds the file's name to any error.
 
 #include "fusejit/Support/Tensor.h"
 
