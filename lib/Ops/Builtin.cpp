@@ -88,7 +88,7 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("Contraction", defineContractionOps);
     ops.addFamily("Recurrent", defineRecurrentOps);
     ops.addFamily("Resize", defineResizeOps);
-    ops.addFamily("OnnxResize", defineOnnxResizeOps);
+    ops.addFamily("ONNX resize", defineOnnxResizeOps);
     ops.addFamily("Sampling", defineSamplingOps);
     ops.addFamily("Detection", defineDetectionOps);
     ops.addFamily("Transformer", defineTransformerOps);

@@ -11,9 +11,9 @@ using Name = const std::string &;
 
 /// Coordinates are computed in float64.
 struct Resizing {
-  std::string mode, transformation = "asymmetric", rounding = "floor";
-  double slope = -0.75, extrapolation = 0;
-  bool dropsOutside = false, antialias = false;
+  std::string mode, transformation, rounding;
+  double slope, extrapolation;
+  bool dropsOutside, antialias;
 
   struct Axis {
     size_t dim;

@@ -181,7 +181,7 @@ using Floats = std::optional<std::vector<double>>;
 
 /// ONNX's activations. Those that have an alpha or a beta take the next of each list.
 std::vector<Activation> activationsNamed(const std::vector<std::string> &names, Floats alphas,
-                                         Floats betas, std::optional<double> clip) {
+                                         Floats betas) {
   auto next = [](Floats &list, double otherwise) {
     if (!list || list->empty())
       return otherwise;
@@ -213,10 +213,7 @@ std::vector<Activation> activationsNamed(const std::vector<std::string> &names, 
   };
   std::vector<Activation> activations;
   activations.reserve(names.size());
-  for (const std::string &name : names)
-    activations.emplace_back([activate = named(name), clip](Expr x) {
-      return activate(clip ? minimum(*clip, maximum(-*clip, x)) : x);
-    });
+  std::ranges::transform(names, std::back_inserter(activations), named);
   return activations;
 }
 
@@ -280,11 +277,16 @@ struct OnnxLayer {
       cell.peepholes = share(*peepholes, 2, number);
     std::vector<std::string> usual{kind == Kind::Plain ? "Tanh" : "Sigmoid"};
     usual.resize(static_cast<size_t>(kind) + 1, "Tanh");
-    cell.activations = activationsNamed(activations.value_or(usual), alphas, betas, clip);
+    cell.activations = activationsNamed(activations.value_or(usual), alphas, betas);
     int64_t skipped = activations ? number * std::ssize(usual) : 0;
     if (std::ssize(cell.activations) < skipped + std::ssize(usual))
       fail("each direction needs {} activations", usual.size());
     cell.activations.erase(cell.activations.begin(), cell.activations.begin() + skipped);
+    // As in ONNX Runtime, an LSTM's cell state is not clipped on its way out.
+    for (size_t i = 0; clip && i < std::min<size_t>(usual.size(), 2); ++i)
+      cell.activations[i] = [activate = cell.activations[i], limit = *clip](Expr x) {
+        return activate(minimum(limit, maximum(-limit, x)));
+      };
     cell.places =
         kind == Kind::Lstm ? std::array<int64_t, 4>{0, 2, 3, 1} : std::array<int64_t, 4>{1, 0, 2};
     cell.couplesGates = cell.resetsProduct = variant != 0;

@@ -1,5 +1,6 @@
 """Replays single aten calls in fusejit, as text IR, and compares them with PyTorch."""
 
+import functools
 import json
 import re
 
@@ -140,15 +141,16 @@ class Replayer:
 
     def __init__(self, folder):
         self.path = folder / "call.ir"
-        self.modules = {}
+        self.module_of = functools.lru_cache(maxsize=32)(self.load)
+
+    def load(self, text):
+        self.path.write_text(text)
+        return fusejit.load(self.path, 1, verify=True)
 
     def run(self, op, args, kwargs, by_name):
         text, tensors = graph_of(op, args, kwargs, by_name)
-        if text not in self.modules:
-            self.path.write_text(text)
-            self.modules[text] = fusejit.load(self.path, 1, verify=True)
         # Without a torch tensor among the inputs, results are NumPy arrays.
-        return pytree.tree_map_only(numpy.ndarray, torch.from_numpy, self.modules[text](*tensors))
+        return pytree.tree_map_only(numpy.ndarray, torch.from_numpy, self.module_of(text)(*tensors))
 
     def check(self, op, args, kwargs, by_name=False):
         name = functional_name(op._opname)
