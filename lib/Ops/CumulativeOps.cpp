@@ -40,11 +40,11 @@ void runningLogSumExp(NativeCall &call, const Tensor &self, int64_t dim) {
   call.parallel(rows.length > 0 ? rows.count : 0, rows.length * 40,
                 [&](int64_t begin, int64_t end) {
                   for (int64_t number = begin; number < end; ++number) {
-                    TensorView row = rows[number];
+                    Row row = rows[number];
                     double highest = -infinity;
                     double sum = 0;
                     for (int64_t i = 0; i < rows.length; ++i) {
-                      double &x = row.as<double>()[i * row.strides[0]];
+                      auto &x = row.at<double>(i);
                       double ratio = x == highest ? 1 : std::exp(-std::abs(x - highest));
                       sum = x > highest ? sum * ratio + 1 : sum + ratio;
                       highest = std::max(highest, x);
@@ -59,33 +59,50 @@ void runningLogSumExp(NativeCall &call, const Tensor &self, int64_t dim) {
 enum class Pooling : uint8_t { Sum, Mean, Max };
 
 struct Bags {
+  static constexpr int64_t columnsAtOnce = 64;
+
   Tensor table, indices, offsets;
   std::optional<Tensor> weights;
   Pooling pooling;
   std::optional<int64_t> skipped;
 
+  /// Sums some columns. If their number is a constant, the sums stay in registers.
+  template <typename T>
+  void sumColumns(int64_t begin, int64_t end, int64_t first, auto count, T *pooled) const {
+    std::array<T, columnsAtOnce> sums{};
+    for (int64_t i = begin; i < end; ++i) {
+      int64_t index = indices.as<int64_t>()[i];
+      if (index == skipped)
+        continue;
+      const T *row = table.as<T>() + index * table.sizes[1] + first;
+      T weight = weights ? weights->as<T>()[i] : 1;
+      for (int64_t j = 0; j < count; ++j)
+        sums[j] += weight * row[j];
+    }
+    std::copy_n(sums.begin(), int64_t{count}, pooled + first);
+  }
+
   /// Gives the number of rows in the bag. `best` gets the rows of the maxima.
   template <typename T>
-  int64_t pool(int64_t begin, int64_t end, T *__restrict pooled, int64_t *best) const {
+  int64_t pool(int64_t begin, int64_t end, T *pooled, int64_t *best) const {
     int64_t width = table.sizes[1];
     int64_t count = 0;
     for (int64_t i = begin; i < end; ++i) {
       int64_t index = checkedIndex(indices.as<int64_t>()[i], 0, table.sizes[0], false);
-      if (index == skipped)
-        continue;
+      count += index != skipped;
       const T *row = table.as<T>() + index * width;
-      T weight = weights ? weights->as<T>()[i] : 1;
-      if (pooling != Pooling::Max)
-        for (int64_t j = 0; j < width; ++j)
-          pooled[j] += weight * row[j];
-      else
-        for (int64_t j = 0; j < width; ++j)
-          if (count == 0 || row[j] > pooled[j]) {
-            pooled[j] = row[j];
-            best[j] = index;
-          }
-      ++count;
+      for (int64_t j = 0; pooling == Pooling::Max && index != skipped && j < width; ++j)
+        if (count == 1 || row[j] > pooled[j]) {
+          pooled[j] = row[j];
+          best[j] = index;
+        }
     }
+    for (int64_t first = 0; pooling != Pooling::Max && first < width; first += columnsAtOnce)
+      withWidestVectors([&] {
+        if (width - first < columnsAtOnce)
+          return sumColumns(begin, end, first, width - first, pooled);
+        sumColumns(begin, end, first, std::integral_constant<int64_t, columnsAtOnce>(), pooled);
+      });
     for (int64_t j = 0; pooling == Pooling::Mean && count > 1 && j < width; ++j)
       pooled[j] /= static_cast<T>(count);
     return count;

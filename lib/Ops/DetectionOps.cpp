@@ -25,14 +25,13 @@ struct Box {
 
 /// From the highest score down, keeps up to `limit` boxes that overlap no kept one too much.
 template <typename T>
-std::vector<int64_t> suppress(const Box<T> *boxes, const TensorView &scores, double mostOverlap,
+std::vector<int64_t> suppress(const Box<T> *boxes, const Row &scores, double mostOverlap,
                               int64_t limit, std::optional<double> scoreToBeat) {
   std::vector<Keyed> order;
   readKeys(scores, /*descending=*/true, order);
   if (scoreToBeat)
-    std::erase_if(order, [&](const Keyed &item) {
-      return !(scores.as<T>()[item.position * scores.strides[0]] > *scoreToBeat);
-    });
+    std::erase_if(order,
+                  [&](const Keyed &item) { return !(scores.at<T>(item.position) > *scoreToBeat); });
   sortKeys(order);
   std::vector<int64_t> kept;
   std::vector<Box<T>> keptBoxes;
@@ -57,7 +56,8 @@ void nms(NativeCall &call, const Tensor &boxes, const Tensor &scores, double mos
     fail("{} and {} are not boxes and their scores", describe(boxes), describe(scores));
   withFloatOf(boxes, [&]<typename T>(T) {
     Tensor corners = converted(boxes, computeType(boxes.dtype));
-    auto kept = suppress(corners.as<Box<T>>(), scores, mostOverlap, scores.numel(), std::nullopt);
+    auto kept = suppress(corners.as<Box<T>>(), Rows(scores, 0)[0], mostOverlap, scores.numel(),
+                         std::nullopt);
     std::ranges::copy(kept, call.result(DType::Int64, {std::ssize(kept)}).template as<int64_t>());
   });
 }

@@ -13,6 +13,14 @@ namespace {
 
 uint64_t signBitOf(DType dtype) { return uint64_t{1} << (8 * byteSize(dtype) - 1); }
 
+uint64_t infinityBitsOf(DType dtype) {
+  int fraction = dtype == DType::Float64   ? 52
+                 : dtype == DType::Float32 ? 23
+                 : dtype == DType::Float16 ? 10
+                                           : 7;
+  return signBitOf(dtype) - (uint64_t{1} << fraction);
+}
+
 template <typename From, typename To>
 bool convertAs(const Tensor &from, DType fromType, const Tensor &to, DType toType) {
   if (from.dtype != fromType || to.dtype != toType)
@@ -65,28 +73,30 @@ void forEachRun(const Dims &sizes, std::initializer_list<Dims> strides,
   }
 }
 
-int64_t offsetAt(int64_t position, const Dims &sizes, const Dims &strides) {
-  int64_t offset = 0;
-  for (size_t dim = sizes.size(); dim-- > 1; position /= sizes[dim])
-    offset += position % sizes[dim] * strides[dim];
-  return sizes.empty() ? 0 : offset + position * strides[0];
-}
-
-Rows::Rows(const TensorView &tensor, size_t dim) : others{tensor.data, tensor.dtype} {
-  for (size_t i = 0; i < tensor.rank(); ++i)
+Rows::Rows(const TensorView &tensor, size_t dim) : first{tensor.data, tensor.dtype, 1, 1} {
+  for (size_t i = 0; i < tensor.rank(); ++i) {
     if (i == dim) {
-      length = tensor.sizes[i];
-      step = tensor.strides[i];
-    } else {
-      count *= tensor.sizes[i];
-      others.sizes.append(tensor.sizes[i]);
-      others.strides.append(tensor.strides[i]);
+      length = first.length = tensor.sizes[i];
+      first.step = tensor.strides[i];
+      continue;
     }
+    count *= tensor.sizes[i];
+    if (sizes.empty() || strides.end()[-1] != tensor.sizes[i] * tensor.strides[i]) {
+      sizes.append(1);
+      strides.append(0);
+    }
+    sizes.end()[-1] *= tensor.sizes[i];
+    strides.end()[-1] = tensor.strides[i];
+  }
 }
 
-TensorView Rows::operator[](int64_t row) const {
-  int64_t offset = offsetAt(row, others.sizes, others.strides);
-  return {others.as<char>() + offset * byteSize(others.dtype), others.dtype, {length}, {step}};
+Row Rows::operator[](int64_t number) const {
+  int64_t offset = 0;
+  for (size_t dim = sizes.size(); dim-- > 1; number /= sizes[dim])
+    offset += number % sizes[dim] * strides[dim];
+  offset += sizes.empty() ? 0 : number * strides[0];
+  return {static_cast<char *>(first.data) + offset * byteSize(first.dtype), first.dtype, length,
+          first.step};
 }
 
 Tensor narrowed(Tensor tensor, size_t dim, int64_t begin, int64_t end) {
@@ -190,23 +200,26 @@ std::optional<uint64_t> nanKey(DType dtype) {
   return isFloat(dtype) ? std::optional(signBitOf(dtype) * 2 - 1) : std::nullopt;
 }
 
-void readKeys(const TensorView &row, bool descending, std::vector<Keyed> &keys) {
-  keys.resize(row.sizes[0]);
-  uint64_t sign = signBitOf(row.dtype);
-  uint64_t inversion = descending ? sign * 2 - 1 : 0;
+void readKeys(const Row &row, bool descending, std::vector<Keyed> &keys) {
+  keys.resize(row.length);
   withBitsOf(row.dtype, [&]<typename Bits>(Bits) {
-    auto read = [elements = row.as<Bits>(), step = row.strides[0], count = row.sizes[0],
-                 to = keys.data(), inversion](auto keyOf) {
-      for (int64_t i = 0; i < count; ++i)
-        to[i] = {keyOf(elements[i * step]) ^ inversion, i};
+    static constexpr auto sign = static_cast<Bits>(Bits{1} << (8 * sizeof(Bits) - 1));
+    auto read = [&](auto keyOf) {
+      withWidestVectors([row, keyOf, to = keys.data(), inversion = static_cast<Bits>(-descending)] {
+        Keyed *__restrict next = to;
+        for (int64_t i = 0, count = row.length, step = row.step; i < count; ++i)
+          next[i] = {static_cast<Bits>(keyOf(static_cast<Bits *>(row.data)[i * step]) ^ inversion),
+                     i};
+      });
     };
     if (!isFloat(row.dtype))
-      return read([flip = isSigned(row.dtype) ? sign : 0](uint64_t bits) { return bits ^ flip; });
-    read([sign, infinite = Scalar::fromFloat(infinity, row.dtype).bits()](uint64_t bits) {
-      uint64_t magnitude = bits & (sign - 1);
+      return read([flip = isSigned(row.dtype) ? sign : 0](Bits bits) { return bits ^ flip; });
+    read([infinite = static_cast<Bits>(infinityBitsOf(row.dtype))](Bits bits) {
+      Bits magnitude = bits & (sign - 1);
       // The signs of real data are too random to branch on.
-      uint64_t negative = 0 - static_cast<uint64_t>(bits >= sign);
-      return magnitude > infinite ? sign * 2 - 1 : sign + ((magnitude ^ negative) - negative);
+      auto negative = static_cast<Bits>(-(bits >= sign));
+      return static_cast<Bits>(magnitude > infinite ? -1
+                                                    : sign + ((magnitude ^ negative) - negative));
     });
   });
 }
@@ -214,22 +227,37 @@ void readKeys(const TensorView &row, bool descending, std::vector<Keyed> &keys) 
 void sortKeys(std::vector<Keyed> &keys) {
   constexpr size_t shortestForRadix = 64;
   if (keys.size() < shortestForRadix) {
-    std::ranges::sort(keys, std::less());
-    return;
+    // Counting takes no branch that depends on the data.
+    std::array<uint64_t, shortestForRadix> given;
+    std::array<int64_t, shortestForRadix> positions;
+    for (size_t i = 0; i < keys.size(); ++i)
+      std::tie(given[i], positions[i]) = std::pair(keys[i].key, keys[i].position);
+    return withWidestVectors([&, count = keys.size()] {
+      std::array<uint64_t, shortestForRadix> taken{};
+      for (size_t i = 0; i < count; ++i) {
+        size_t below = 0;
+        for (size_t j = 0; j < count; ++j)
+          below += given[j] < given[i];
+        keys[below + taken[below]++] = {given[i], positions[i]};
+      }
+    });
   }
   uint64_t varying = 0;
   for (const Keyed &item : keys)
     varying |= item.key ^ keys[0].key;
+  int width = keys.size() < (1 << 14) ? 8 : 11;
+  uint64_t mask = (1 << width) - 1;
+  std::vector<size_t> places(mask + 1);
   std::vector<Keyed> sorted(keys.size());
-  for (int shift = 0; shift < 64; shift += 8) {
-    if ((varying >> shift & 0xFF) == 0)
+  for (int shift = 0; shift < 64; shift += width) {
+    if ((varying >> shift & mask) == 0)
       continue;
-    std::array<size_t, 256> places{};
+    std::ranges::fill(places, 0);
     for (const Keyed &item : keys)
-      ++places[item.key >> shift & 0xFF];
+      ++places[item.key >> shift & mask];
     std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
     for (const Keyed &item : keys)
-      sorted[places[item.key >> shift & 0xFF]++] = item;
+      sorted[places[item.key >> shift & mask]++] = item;
     keys.swap(sorted);
   }
 }

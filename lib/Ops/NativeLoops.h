@@ -21,25 +21,50 @@ void withBitsOf(DType dtype, Body body) {
   }
 }
 
+/// Runs `loop` as compiled for the widest vectors of this CPU. No result depends on which those
+/// are, since the host compiler neither reorders nor contracts floats.
+template <typename Loop>
+void withWidestVectors(const Loop &loop) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512dq"))
+    return [&]() __attribute__((target("avx512dq"), flatten)) { loop(); }();
+  if (__builtin_cpu_supports("avx2"))
+    return [&]() __attribute__((target("avx2"), flatten)) { loop(); }();
+#endif
+  loop();
+}
+
 /// One offset or step for each of up to three tensors.
 using Offsets = std::array<int64_t, 3>;
 /// Visits the coordinates of `sizes` in row-major order, as the longest runs that are evenly spaced
 /// under all of `strides`.
 void forEachRun(const Dims &sizes, std::initializer_list<Dims> strides,
                 const std::function<void(Offsets first, int64_t count, Offsets step)> &visit);
-/// The offset of a row-major position.
-int64_t offsetAt(int64_t position, const Dims &sizes, const Dims &strides);
+
+/// Evenly spaced elements.
+struct Row {
+  void *data;
+  DType dtype;
+  int64_t length, step;
+
+  template <typename T>
+  T &at(int64_t position) const {
+    return static_cast<T *>(data)[position * step];
+  }
+};
 
 /// A tensor as the rows that lie along one dimension. Rank 0 counts as one row of one element.
-struct Rows {
+class Rows {
+public:
   Rows(const TensorView &tensor, size_t dim);
-  TensorView operator[](int64_t row) const;
+  Row operator[](int64_t number) const;
 
   int64_t count = 1, length = 1;
 
 private:
-  TensorView others;
-  int64_t step = 1;
+  Row first;
+  /// Of the other dimensions, merged where they can be.
+  Dims sizes, strides;
 };
 
 /// The part [begin, end) of one dimension.
@@ -63,15 +88,19 @@ Tensor nonzeroPositions(const Tensor &tensor);
 
 /// An element's position, and a number that sorts as the element does. Both zeros have one key.
 struct Keyed {
+  /// Leaves a vector of them uninitialised.
+  Keyed() {} // NOLINT(modernize-use-equals-default)
+  Keyed(uint64_t key, int64_t position) : key(key), position(position) {}
+
   uint64_t key;
   int64_t position;
   auto operator<=>(const Keyed &) const = default;
 };
 /// The key of every NaN of a dtype, which is its highest, or nothing for integers.
 std::optional<uint64_t> nanKey(DType dtype);
-/// Takes a vector. If `descending`, the keys are inverted.
-void readKeys(const TensorView &row, bool descending, std::vector<Keyed> &keys);
-/// Sorts by key, and then by position if those start in order.
+/// If `descending`, the keys are inverted.
+void readKeys(const Row &row, bool descending, std::vector<Keyed> &keys);
+/// Sorts by key. Equal keys keep their order.
 void sortKeys(std::vector<Keyed> &keys);
 
 } // namespace fusejit

@@ -70,32 +70,6 @@ void reduceInto(const Tensor &target, const Tensor &values, Name reduction, bool
   combineElements(target, counts, Combine::Divide);
 }
 
-/// target[..., indices[i, j, k], ...] takes values[i, j, k]. All three have one rank.
-void scatterElements(Tensor target, size_t dim, Tensor indices, const Tensor &values,
-                     Combine combine, bool wraps) {
-  int64_t size = target.sizes[dim];
-  int64_t stride = std::exchange(target.strides[dim], 0);
-  // Where one index stands for a whole row, that row is one move.
-  size_t last = indices.rank() - 1;
-  int64_t length =
-      last != dim && indices.strides[last] == 0 ? std::exchange(indices.sizes[last], 1) : 1;
-  TransferLoop transfer = transferLoop(target.dtype, combine);
-  std::array<Move, movesAtOnce> moves;
-  forEachRun(indices.sizes, {target.strides, values.strides, indices.strides},
-             [&](Offsets first, int64_t count, Offsets step) {
-               const int64_t *picks = indices.as<int64_t>() + first[2];
-               for (int64_t i = 0; i < count;) {
-                 size_t held = 0;
-                 for (; held < moves.size() && i < count; ++i)
-                   moves[held++] = {first[0] + i * step[0] +
-                                        checkedIndex(picks[i * step[2]], dim, size, wraps) * stride,
-                                    first[1] + i * step[1]};
-                 transfer(target.data, values.data, {moves.data(), held}, length,
-                          {target.strides[last], values.strides[last]});
-               }
-             });
-}
-
 /// `source` is one value if it has rank 0, and otherwise at least as large as `index`.
 void scatter(NativeCall &call, const Tensor &self, int64_t along, const Tensor &index,
              const Tensor &source, Name reduction, bool includesSelf, bool wraps) {

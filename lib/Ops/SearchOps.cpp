@@ -81,12 +81,12 @@ struct Groups {
     int64_t count = slices.sizes[0];
     int64_t width = count > 0 ? slices.numel() / count : 1;
     std::vector<Keyed> keys;
-    readKeys(flattened(slices), /*descending=*/false, keys);
+    readKeys(Rows(flattened(slices), 0)[0], /*descending=*/false, keys);
     auto keysOf = [&](int64_t item) { return std::span(keys).subspan(item * width, width); };
     // A stable sort by each column, from the last, orders the slices like words.
     std::vector<Keyed> items(count);
     for (int64_t i = 0; i < count; ++i)
-      items[i].position = i;
+      items[i] = {0, i};
     for (int64_t column = order == Order::Consecutive ? 0 : width; column-- > 0;) {
       std::vector<Keyed> ranked(count);
       for (int64_t i = 0; i < count; ++i)

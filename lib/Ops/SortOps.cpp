@@ -51,15 +51,15 @@ void pick(NativeCall &call, const Tensor &self, int64_t dim, bool descending, in
   call.parallel(rows.count, rows.length * 8, [&](int64_t begin, int64_t end) {
     Keys keys;
     for (int64_t row = begin; row < end; ++row) {
-      TensorView from = rows[row];
-      TensorView to = values[row];
-      TensorView places = positions[row];
+      Row from = rows[row];
+      Row to = values[row];
+      Row places = positions[row];
       readKeys(from, descending, keys);
       arrange(keys);
       withBitsOf(self.dtype, [&]<typename Bits>(Bits) {
-        for (int64_t i = 0, step = to.strides[0], stride = from.strides[0]; i < count; ++i) {
-          to.as<Bits>()[i * step] = from.as<Bits>()[keys[i].position * stride];
-          places.as<int64_t>()[i * step] = keys[i].position;
+        for (int64_t i = 0; i < to.length; ++i) {
+          to.at<Bits>(i) = from.at<Bits>(keys[i].position);
+          places.at<int64_t>(i) = keys[i].position;
         }
       });
     }

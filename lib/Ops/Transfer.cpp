@@ -36,30 +36,100 @@ T combined(T a, T b) {
                                      : static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
+/// Where a run of elements starts in the target and in the source.
+struct Move {
+  int64_t to, from;
+};
+
+/// Two loops over a target, a source and indices, whose checked values move along the target.
+struct ScatterNest {
+  int64_t rows, length;
+  Offsets rowStep, step;
+  size_t dim;
+  int64_t size, stride;
+  bool wraps;
+};
+
 template <Combine How, typename T>
-void loop(void *target, const void *source, std::span<const Move> moves, int64_t length,
-          Move step) {
-  T *to = static_cast<T *>(target);
-  const T *from = static_cast<const T *>(source);
-  auto one = [=](int64_t i, int64_t j) { to[i] = combined<How>(to[i], from[j]); };
-  if (length == 1)
-    for (Move move : moves)
-      one(move.to, move.from);
-  else if (How == Combine::Replace && step.to == 1 && step.from == 1)
-    for (Move move : moves)
-      std::copy_n(from + move.from, length, to + move.to);
+void combineRun(T *to, const T *from, int64_t length, Move step) {
+  auto loop = [=](auto toStep, auto fromStep) {
+    for (int64_t i = 0; i < length; ++i)
+      to[i * toStep] = combined<How>(to[i * toStep], from[i * fromStep]);
+  };
+  constexpr std::integral_constant<int64_t, 1> one;
+  if (step.to != 1 || step.from != 1)
+    loop(step.to, step.from);
+  else if constexpr (How == Combine::Replace)
+    std::copy_n(from, length, to);
+  else if constexpr (std::is_same_v<T, float>)
+    withWidestVectors([=] { loop(one, one); });
   else
-    for (Move move : moves)
-      for (int64_t i = 0; i < length; ++i)
-        one(move.to + i * step.to, move.from + i * step.from);
+    loop(one, one);
 }
 
+/// Combines `length` elements for each move, in order.
+template <Combine How, typename T>
+void transferRuns(void *target, const void *source, std::span<const Move> moves, int64_t length,
+                  Move step) {
+  T *to = static_cast<T *>(target);
+  const T *from = static_cast<const T *>(source);
+  if (length == 1)
+    for (Move move : moves)
+      to[move.to] = combined<How>(to[move.to], from[move.from]);
+  else
+    for (Move move : moves)
+      combineRun<How>(to + move.to, from + move.from, length, step);
+}
+
+template <Combine How, typename T>
+void scatterRows(void *target, const void *source, const int64_t *indices, ScatterNest nest) {
+  auto [rows, length, rowStep, step, dim, size, stride, wraps] = nest;
+  for (int64_t row = 0; row < rows; ++row) {
+    T *to = static_cast<T *>(target) + row * rowStep[0];
+    const T *from = static_cast<const T *>(source) + row * rowStep[1];
+    const int64_t *index = indices + row * rowStep[2];
+    // One index may stand for a whole run.
+    if (step[2] == 0 && step[0] != 0) {
+      combineRun<How>(to + checkedIndex(*index, dim, size, wraps) * stride, from, length,
+                      {step[0], step[1]});
+      continue;
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      T &element = to[i * step[0] + checkedIndex(index[i * step[2]], dim, size, wraps) * stride];
+      element = combined<How>(element, from[i * step[1]]);
+    }
+  }
+}
+
+/// The loops for one dtype and one way to combine.
+struct Loops {
+  decltype(&transferRuns<Combine::Add, float>) transfer;
+  decltype(&scatterRows<Combine::Add, float>) scatter;
+};
+
 template <typename T>
-TransferLoop loopFor(Combine combine) {
+Loops loopsFor(Combine combine) {
   using enum Combine;
-  return std::array<TransferLoop, 6>{loop<Replace, T>, loop<Add, T>, loop<Multiply, T>,
-                                     loop<Min, T>,     loop<Max, T>, loop<Divide, T>}
-      .at(static_cast<size_t>(combine));
+  return [=]<Combine... How>() {
+    return std::array{Loops{transferRuns<How, T>, scatterRows<How, T>}...}.at(
+        static_cast<size_t>(combine));
+  }.template operator()<Replace, Add, Multiply, Min, Max, Divide>();
+}
+
+Loops loopsFor(DType dtype, Combine combine) {
+  using enum DType;
+  if (dtype == Bool && (combine == Combine::Add || combine == Combine::Multiply))
+    combine = combine == Combine::Add ? Combine::Max : Combine::Min;
+  if (isFloat(dtype) && combine != Combine::Replace)
+    return dtype == Float32   ? loopsFor<float>(combine)
+           : dtype == Float64 ? loopsFor<double>(combine)
+           : dtype == Float16 ? loopsFor<Half<Float16>>(combine)
+                              : loopsFor<Half<BFloat16>>(combine);
+  Loops found{};
+  withBitsOf(dtype, [&]<typename Bits>(Bits) {
+    found = isSigned(dtype) ? loopsFor<std::make_signed_t<Bits>>(combine) : loopsFor<Bits>(combine);
+  });
+  return found;
 }
 
 Dims inserted(const Dims &dims, size_t at, int64_t value) {
@@ -75,24 +145,39 @@ Dims part(const Dims &dims, size_t first, size_t count) {
 
 } // namespace
 
-TransferLoop transferLoop(DType dtype, Combine combine) {
-  using enum DType;
-  if (dtype == Bool && (combine == Combine::Add || combine == Combine::Multiply))
-    combine = combine == Combine::Add ? Combine::Max : Combine::Min;
-  if (isFloat(dtype))
-    return dtype == Float32   ? loopFor<float>(combine)
-           : dtype == Float64 ? loopFor<double>(combine)
-           : dtype == Float16 ? loopFor<Half<Float16>>(combine)
-                              : loopFor<Half<BFloat16>>(combine);
-  TransferLoop found = nullptr;
-  withBitsOf(dtype, [&]<typename Bits>(Bits) {
-    found = isSigned(dtype) ? loopFor<std::make_signed_t<Bits>>(combine) : loopFor<Bits>(combine);
-  });
-  return found;
+void scatterElements(Tensor target, size_t dim, Tensor indices, const Tensor &values,
+                     Combine combine, bool wraps) {
+  constexpr int64_t shortestRun = 8;
+  ScatterNest nest{.rows = 1,
+                   .dim = dim,
+                   .size = target.sizes[dim],
+                   .stride = std::exchange(target.strides[dim], 0),
+                   .wraps = wraps};
+  auto takeLoop = [&](size_t at, Offsets &step) {
+    step = {target.strides[at], values.strides[at], indices.strides[at]};
+    return std::exchange(indices.sizes[at], 1);
+  };
+  // Only the order along `dim` matters, so the loops may come in any.
+  nest.length = takeLoop(indices.rank() - 1, nest.step);
+  if (indices.rank() > 1)
+    nest.rows = takeLoop(indices.rank() - 2, nest.rowStep);
+  if (nest.length < shortestRun && nest.rows > nest.length) {
+    std::swap(nest.rows, nest.length);
+    std::swap(nest.rowStep, nest.step);
+  }
+  auto scatter = loopsFor(target.dtype, combine).scatter;
+  int64_t width = byteSize(target.dtype);
+  forEachRun(indices.sizes, {target.strides, values.strides, indices.strides},
+             [&](Offsets first, int64_t count, Offsets step) {
+               for (int64_t i = 0; i < count; ++i)
+                 scatter(target.as<char>() + (first[0] + i * step[0]) * width,
+                         values.as<char>() + (first[1] + i * step[1]) * width,
+                         indices.as<int64_t>() + first[2] + i * step[2], nest);
+             });
 }
 
 void combineElements(const Tensor &target, const Tensor &source, Combine combine) {
-  TransferLoop transfer = transferLoop(target.dtype, combine);
+  auto transfer = loopsFor(target.dtype, combine).transfer;
   forEachRun(target.sizes, {target.strides, broadcastTo(source, target.sizes).strides},
              [&](Offsets first, int64_t count, Offsets step) {
                Move move{first[0], first[1]};
@@ -115,12 +200,13 @@ Selection::Selection(const TensorView &whole, const std::vector<std::optional<Te
 
 void Selection::addIndices(size_t dim, const Tensor &indices, bool wraps) {
   Tensor wide = wideIndices(indices);
-  Tensor offsets = Tensor::empty(DType::Int64, indices.sizes);
+  Tensor term = Tensor::empty(DType::Int64, indices.sizes);
   int64_t size = whole.sizes[cover(dim, indices)];
-  for (int64_t i = 0, count = indices.numel(); i < count; ++i)
-    offsets.as<int64_t>()[i] =
-        checkedIndex(wide.as<int64_t>()[i], dim, size, wraps) * whole.strides[dim];
-  add(std::move(offsets));
+  std::ranges::transform(std::span(wide.as<int64_t>(), wide.numel()), term.as<int64_t>(),
+                         [=, stride = whole.strides[dim]](int64_t index) {
+                           return checkedIndex(index, dim, size, wraps) * stride;
+                         });
+  add(std::move(term));
 }
 
 void Selection::addMask(size_t first, const Tensor &mask) {
@@ -132,9 +218,9 @@ void Selection::addMask(size_t first, const Tensor &mask) {
   for (size_t dim = 0; dim < sizes.size(); ++dim)
     if (sizes[dim] != whole.sizes[cover(first + dim, mask)])
       fail("the shape of the mask {} does not match {}", describe(mask), describe(whole));
-  Tensor offsets = nonzeroPositions(mask);
-  auto *next = offsets.as<int64_t>();
-  const int64_t *end = next + offsets.numel();
+  Tensor term = nonzeroPositions(mask);
+  auto *next = term.as<int64_t>();
+  const int64_t *end = next + term.numel();
   int64_t start = 0;
   forEachRun(sizes, {part(whole.strides, first, sizes.size())},
              [&](Offsets base, int64_t count, Offsets step) {
@@ -142,14 +228,14 @@ void Selection::addMask(size_t first, const Tensor &mask) {
                  *next = base[0] + (*next - start) * step[0];
                start += count;
              });
-  add(std::move(offsets));
+  add(std::move(term));
 }
 
 Dims Selection::sizes() const {
   Dims all;
   for (size_t dim = 0; dim <= whole.rank(); ++dim) {
     if (dim == position())
-      std::ranges::for_each(picked, [&](int64_t size) { all.append(size); });
+      std::ranges::for_each(offsets.sizes, [&](int64_t size) { all.append(size); });
     if (dim < whole.rank() && !isIndexed(dim))
       all.append(whole.sizes[dim]);
   }
@@ -168,12 +254,6 @@ void Selection::transfer(const NativeCall &call, const Tensor &other, Combine co
                          bool reads) const {
   if (other.numel() == 0)
     return;
-  Tensor offsets = terms.size() == 1 ? terms[0] : Tensor::empty(DType::Int64, picked);
-  if (terms.size() != 1) {
-    fillElements(offsets, Scalar::fromInt(0));
-    for (const Tensor &term : terms)
-      combineElements(offsets, term, Combine::Add);
-  }
   auto oriented = [reads](int64_t own, int64_t others) {
     return reads ? Move{others, own} : Move{own, others};
   };
@@ -183,11 +263,11 @@ void Selection::transfer(const NativeCall &call, const Tensor &other, Combine co
   Dims otherStrides;
   for (size_t dim = 0; dim < whole.rank(); ++dim)
     if (!isIndexed(dim)) {
-      otherStrides.append(other.strides[sizes.size() + (dim < position() ? 0 : picked.size())]);
+      otherStrides.append(other.strides[sizes.size() + (dim < position() ? 0 : offsets.rank())]);
       ownStrides.append(whole.strides[dim]);
       sizes.append(whole.sizes[dim]);
     }
-  TransferLoop combineRuns = transferLoop(whole.dtype, combine);
+  auto combineRuns = loopsFor(whole.dtype, combine).transfer;
   int64_t width = byteSize(whole.dtype);
   auto flush = [&](std::span<const Move> moves) {
     forEachRun(sizes, {ownStrides, otherStrides}, [&](Offsets first, int64_t count, Offsets step) {
@@ -198,10 +278,11 @@ void Selection::transfer(const NativeCall &call, const Tensor &other, Combine co
     });
   };
   auto transferSlices = [&](int64_t begin, int64_t end) {
-    std::array<Move, movesAtOnce> moves;
+    // So many stay in the nearest cache.
+    std::array<Move, 512> moves;
     size_t held = 0;
     int64_t start = 0;
-    forEachRun(picked, {part(other.strides, position(), picked.size())},
+    forEachRun(offsets.sizes, {part(other.strides, position(), offsets.rank())},
                [&](Offsets first, int64_t count, Offsets step) {
                  for (int64_t i = std::max(start, begin); i < std::min(start + count, end); ++i) {
                    moves[held] =
@@ -227,11 +308,15 @@ size_t Selection::cover(size_t dim, const Tensor &subscript) {
 }
 
 void Selection::add(Tensor term) {
-  auto both = broadcastSizes(picked, term.sizes);
+  auto both = broadcastSizes(offsets.sizes, term.sizes);
   if (!both)
     fail("shape mismatch: indexing tensors could not be broadcast together");
-  picked = *both;
-  terms.push_back(std::move(term));
+  if (term.sizes == *both)
+    std::swap(offsets, term);
+  else if (offsets.sizes != *both)
+    offsets = NativeCall().update(broadcastTo(offsets, *both));
+  if (term.rank() > 0 || *term.as<int64_t>() != 0)
+    combineElements(offsets, term, Combine::Add);
 }
 
 bool Selection::isIndexed(size_t dim) const { return std::ranges::count(indexed, dim) != 0; }

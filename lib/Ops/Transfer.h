@@ -10,18 +10,10 @@ namespace fusejit {
 /// takes positive divisors.
 enum class Combine : uint8_t { Replace, Add, Multiply, Min, Max, Divide };
 
-/// Where a run of elements starts in the target and in the source.
-struct Move {
-  int64_t to, from;
-};
-
-/// So many moves stay in the nearest cache.
-inline constexpr size_t movesAtOnce = 512;
-
-/// Combines `length` elements for each move, in order. `step` leads from one to the next.
-using TransferLoop = void (*)(void *target, const void *source, std::span<const Move> moves,
-                              int64_t length, Move step);
-TransferLoop transferLoop(DType dtype, Combine combine);
+/// target[..., indices[i, j, k], ...] takes in values[i, j, k]. All three have one rank, and the
+/// indices are int64. Negative ones count from the end if `wraps`.
+void scatterElements(Tensor target, size_t dim, Tensor indices, const Tensor &values,
+                     Combine combine, bool wraps);
 
 /// Combines each element of `source`, which broadcasts, into its own place in `target`.
 void combineElements(const Tensor &target, const Tensor &source, Combine combine);
@@ -29,9 +21,11 @@ void combineElements(const Tensor &target, const Tensor &source, Combine combine
 [[noreturn]] void raiseBadIndex(int64_t index, size_t dim, int64_t size);
 /// A position in [0, size). Negative indices count from the end if `wraps`.
 inline int64_t checkedIndex(int64_t index, size_t dim, int64_t size, bool wraps) {
-  if (index >= size || index < (wraps ? -size : 0))
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(size)) [[likely]]
+    return index;
+  if (!wraps || index >= 0 || index < -size)
     raiseBadIndex(index, dim, size);
-  return index < 0 ? index + size : index;
+  return index + size;
 }
 
 /// The slices of a tensor that indices and masks pick, as in NumPy's advanced indexing.
@@ -61,9 +55,8 @@ private:
 
   TensorView whole;
   std::vector<size_t> indexed;
-  /// They broadcast to `picked`, and add up to each slice's offset.
-  std::vector<Tensor> terms;
-  Dims picked;
+  /// Each slice's, with the sizes that the subscripts broadcast to.
+  Tensor offsets = Tensor::scalar(Scalar::fromInt(0));
 };
 
 } // namespace fusejit
