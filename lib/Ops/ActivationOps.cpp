@@ -76,6 +76,8 @@ void defineRectifiers(OpRegistry &ops) {
              "bool training=False, Any generator=None) -> Tensor",
              [](Expr self, double lower, double upper, bool training) {
                requireInference(training);
+               if (lower > upper)
+                 fail("the lower slope exceeds the upper one");
                return leakyRelu(self, self.builder->scalar(Scalar::fromFloat((lower + upper) / 2)));
              });
   ops.define(

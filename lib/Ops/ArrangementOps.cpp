@@ -86,7 +86,42 @@ Exprs splitEvenly(Expr self, int64_t count, int64_t dim) {
   return splitAt(self, cuts, dim);
 }
 
+Expr join(Builder &builder, const Exprs &pieces, int64_t dim) {
+  return applyOp(builder, "aten::cat", {tupleOf({pieces.begin(), pieces.end()}), dim})
+      .get<TensorObject>()
+      .read();
+}
+
+Expr blockDiagonal(Builder &builder, Exprs blocks) {
+  Index width = 0;
+  for (Expr &block : blocks) {
+    if (block.rank() > 2)
+      fail("expected at most two dimensions, but got {}", block.describe());
+    block = atLeast(block, 2);
+    width = width + block.size(1);
+  }
+  Index before = 0;
+  for (Expr &block : blocks) {
+    Index end = before + block.size(1);
+    block = applyTensorOp("aten::constant_pad_nd", block, {tupleOf({before, width - end})});
+    before = end;
+  }
+  return join(builder, blocks, 0);
+}
+
 void defineStacks(OpRegistry &ops) {
+  ops.define("aten::block_diag(Tensor[] tensors) -> Tensor", blockDiagonal);
+  ops.define("aten::column_stack(Tensor[] tensors) -> Tensor", [](Builder &builder, Exprs tensors) {
+    for (Expr &tensor : tensors)
+      tensor = tensor.rank() < 2 ? reshape(tensor, {product(tensor.sizes()), 1}) : tensor;
+    return join(builder, tensors, 1);
+  });
+  ops.define("aten::cartesian_prod(Tensor[] tensors) -> Tensor", [](const Exprs &tensors) {
+    Exprs grids = meshgrid(tensors, "ij");
+    for (Expr &grid : grids)
+      grid = reshape(grid, {product(grid.sizes())});
+    return grids.size() == 1 ? grids[0] : stack(grids, 1);
+  });
   for (size_t rank : {1, 2, 3}) {
     ops.define(fmt::format("aten::atleast_{}d(Tensor(a) self) -> Tensor(a|self)", rank),
                [rank](Expr self) { return atLeast(self, rank); });
@@ -97,14 +132,11 @@ void defineStacks(OpRegistry &ops) {
                  return tensors;
                });
     ops.define(fmt::format("aten::{}stack(Tensor[] tensors) -> Tensor", "hvd"[rank - 1]),
-               [rank](Builder &builder, const Exprs &tensors) {
-                 std::vector<Abstract> pieces;
-                 pieces.reserve(tensors.size());
-                 for (Expr tensor : tensors)
-                   pieces.emplace_back(atLeast(tensor, rank));
+               [rank](Builder &builder, Exprs tensors) {
+                 for (Expr &tensor : tensors)
+                   tensor = atLeast(tensor, rank);
                  bool hasColumns = rank == 1 && !tensors.empty() && tensors[0].rank() > 1;
-                 return applyOp(builder, "aten::cat",
-                                {tupleOf(pieces), Index(rank == 3 ? 2 : hasColumns)});
+                 return join(builder, tensors, rank == 3 ? 2 : hasColumns);
                });
   }
 }
@@ -117,9 +149,24 @@ void defineArrangementOps(OpRegistry &ops) {
   ops.define("aten::rot90(Tensor self, int k=1, int[]? dims=None) -> Tensor", rotate);
   for (int64_t dim : {0, 1})
     ops.define(fmt::format("aten::flip{}(Tensor self) -> Tensor", dim == 0 ? "ud" : "lr"),
-               [dim](Expr self) { return applyTensorOp("aten::flip", self, {tupleOf({dim})}); });
+               [dim](Expr self) {
+                 existingDim(self, dim);
+                 return applyTensorOp("aten::flip", self, {tupleOf({dim})});
+               });
   ops.define("aten::ravel(Tensor(a) self) -> Tensor(a)",
              [](Expr self) { return reshape(self, {product(self.sizes())}); });
+  ops.define("aten::sum_to_size(Tensor(a) self, int[] size) -> Tensor(self)",
+             [](Expr self, const Indices &sizes) {
+               // Fails unless the sizes broadcast to those of `self`.
+               expand(expand(literal(self, 0), sizes), self.sizes());
+               std::vector<Abstract> dims;
+               for (size_t dim = 0, added = self.rank() - sizes.size(); dim < self.rank(); ++dim)
+                 if (dim < added || !self.assumptions().equal(sizes[dim - added], self.size(dim)))
+                   dims.emplace_back(Index(static_cast<int64_t>(dim)));
+               return dims.empty()
+                          ? self
+                          : reshape(applyTensorOp("aten::sum", self, {tupleOf(dims)}), sizes);
+             });
   ops.define("aten::broadcast_tensors(Tensor[] tensors) -> Tensor(a)[]", broadcastAll);
   ops.define("aten::meshgrid(Tensor[] tensors, *, str indexing='ij') -> Tensor(a)[]", meshgrid);
   ops.define("aten::tensor_split(Tensor(a) self, int sections, int dim=0) -> Tensor(a)[]",

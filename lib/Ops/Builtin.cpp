@@ -55,6 +55,7 @@ void defineQuantizedOps(OpRegistry &ops);
 void defineSignalOps(OpRegistry &ops);
 void defineConvolutionOps(OpRegistry &ops);
 } // namespace onnx
+void defineCountingOps(OpRegistry &ops);
 
 const OpRegistry &OpRegistry::builtin() {
   static const OpRegistry registry = [] {
@@ -91,6 +92,7 @@ const OpRegistry &OpRegistry::builtin() {
     ops.addFamily("ONNX resize", defineOnnxResizeOps);
     ops.addFamily("Sampling", defineSamplingOps);
     ops.addFamily("Detection", defineDetectionOps);
+    ops.addFamily("Counting", defineCountingOps);
     ops.addFamily("Transformer", defineTransformerOps);
     ops.addFamily("Dict", defineDictOps);
     ops.addFamily("ONNX elementwise", onnx::defineElementwiseOps);

@@ -11,6 +11,7 @@ fusejit_component(Ops
     ContainerOps.cpp
     ContractionOps.cpp
     ConvolutionOps.cpp
+    CountingOps.cpp
     CreationOps.cpp
     CumulativeOps.cpp
     DetectionOps.cpp
@@ -19,8 +20,8 @@ fusejit_component(Ops
     ElementwiseOps.cpp
     FunctionOps.cpp
     IndexingOps.cpp
-    KnownElements.cpp
     InputOps.cpp
+    KnownElements.cpp
     ListOps.cpp
     MathOps.cpp
     MatmulOps.cpp

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numeric>
 
 namespace fusejit {
 namespace {
 
 /// A letter, or below zero a dimension of the ellipsis, counted from its end.
 using Labels = std::vector<int>;
+
+using Dimensions = std::vector<int64_t>;
 
 bool holds(const Labels &labels, int label) { return std::ranges::count(labels, label) > 0; }
 
@@ -164,7 +167,8 @@ Labels parseLabels(std::string_view text, int hidden) {
   return labels;
 }
 
-Expr einsum(std::string equation, const std::vector<Expr> &tensors) {
+/// If it `widensSums`, summing over a label of one operand makes integers int64, as torch.sum does.
+Expr einsum(std::string equation, std::vector<Expr> tensors, bool widensSums) {
   std::erase(equation, ' ');
   size_t arrow = equation.find("->");
   std::string_view rest = std::string_view(equation).substr(0, arrow);
@@ -191,11 +195,15 @@ Expr einsum(std::string equation, const std::vector<Expr> &tensors) {
   for (int label : output)
     if (!holds(all, label) || std::ranges::count(output, label) > 1)
       fail("an output subscript of '{}' repeats, or belongs to no operand", equation);
+  for (size_t i = 0; widensSums && i < tensors.size(); ++i)
+    for (int label : inputs[i])
+      if (!isFloat(tensors[i].dtype()) && !holds(output, label) &&
+          std::ranges::count(all, label) == std::ranges::count(inputs[i], label))
+        tensors[i] = cast(tensors[i], DType::Int64);
   return contractAll(tensors, inputs, output);
 }
 
-Expr tensordot(Expr a, Expr b, const std::vector<int64_t> &left,
-               const std::vector<int64_t> &right) {
+Expr tensordot(Expr a, Expr b, const Dimensions &left, const Dimensions &right) {
   if (left.size() != right.size() || a.dtype() != b.dtype() ||
       (!left.empty() && (a.rank() == 0 || b.rank() == 0)))
     fail("cannot contract {} dimensions of {} with {} of {}", left.size(), a.describe(),
@@ -214,6 +222,32 @@ Expr tensordot(Expr a, Expr b, const std::vector<int64_t> &left,
   return contractAll({a, b}, inputs, output);
 }
 
+/// Each tensor lacks some of the dimensions that all three share.
+Expr trilinear(Expr a, Expr b, Expr c, const Dimensions &lackedByA, const Dimensions &lackedByB,
+               const Dimensions &lackedByC, const Dimensions &summed) {
+  size_t rank = a.rank() + lackedByA.size();
+  if (b.rank() + lackedByB.size() != rank || c.rank() + lackedByC.size() != rank)
+    fail("{}, {} and {} do not expand to one rank", a.describe(), b.describe(), c.describe());
+  auto without = [&](const Dimensions &dims) {
+    Labels labels(rank);
+    std::iota(labels.begin(), labels.end(), 0);
+    for (size_t dim : wrapDims(dims, rank))
+      std::erase(labels, dim);
+    return labels;
+  };
+  return contractAll({a, b, c}, {without(lackedByA), without(lackedByB), without(lackedByC)},
+                     without(summed));
+}
+
+Expr kronecker(Expr a, Expr b) {
+  while (a.rank() != b.rank())
+    (a.rank() < b.rank() ? a : b) = unsqueeze(a.rank() < b.rank() ? a : b, 0);
+  std::vector<Abstract> counts(a.sizes().begin(), a.sizes().end());
+  for (size_t dim = 0; dim < a.rank(); ++dim)
+    a = repeatEach(a, dim, b.size(dim));
+  return multiply(a, applyTensorOp("aten::repeat", b, {tupleOf(counts)}));
+}
+
 Expr cross(Expr a, Expr b, int64_t dim) {
   size_t at = existingDim(a, dim);
   if (a.rank() != b.rank() || a.dtype() != b.dtype() || !a.assumptions().equal(a.size(at), 3) ||
@@ -228,7 +262,22 @@ Expr cross(Expr a, Expr b, int64_t dim) {
 } // namespace
 
 void defineContractionOps(OpRegistry &ops) {
-  ops.define("aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", einsum);
+  for (bool isTorch : {true, false})
+    ops.define(isTorch
+                   ? "aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor"
+                   : "onnx::Einsum(*, str equation, ...) -> Tensor",
+               [isTorch](const std::string &equation, const std::vector<Expr> &tensors) {
+                 return einsum(equation, tensors, isTorch);
+               });
+  ops.define("aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, "
+             "int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
+             trilinear);
+  ops.define("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor", [](Expr x, Expr y,
+                                                                                    int64_t dim) {
+    return cast(applyTensorOp("aten::sum", multiply(widen(x), widen(y)), {tupleOf({dim})}),
+                x.dtype());
+  });
+  ops.define("aten::kron(Tensor self, Tensor other) -> Tensor", kronecker);
   ops.define(
       "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
       tensordot);
@@ -242,7 +291,7 @@ void defineContractionOps(OpRegistry &ops) {
   ops.define("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) "
              "-> Tensor",
              [](Expr a, Expr b, Expr weight, MaybeExpr bias) {
-               Expr result = einsum("...i,oij,...j->...o", {a, weight, b});
+               Expr result = einsum("...i,oij,...j->...o", {a, weight, b}, false);
                return bias ? applyTensorOp("aten::add", result, {*bias}) : result;
              });
   ops.define("aten::trace(Tensor self) -> Tensor", [](Expr self) {

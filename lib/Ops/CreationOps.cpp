@@ -36,9 +36,9 @@ Expr arange(Expr start, Expr end, Expr step, MaybeDType dtype) {
     fail("the bounds do not agree with the step");
   Expr counter =
       cast(positions(builder, {static_cast<int64_t>(std::ceil(steps))}, 0), DType::Float64);
-  // PyTorch truncates the start and the step of int64, but the elements of narrower integers.
-  if (dtype == DType::Int64)
-    return cast(start, *dtype) + cast(counter, *dtype) * cast(step, *dtype);
+  // For integers, PyTorch truncates the start and the step but not the count.
+  if (auto whole = [](Expr x) { return cast(x, DType::Int64); }; dtype && isInteger(*dtype))
+    return cast(whole(start) + whole(counter) * whole(step), *dtype);
   return cast(number(start) + counter * number(step), dtype.value_or(DType::Float32));
 }
 

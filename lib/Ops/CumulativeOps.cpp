@@ -91,6 +91,7 @@ struct Bags {
       int64_t index = checkedIndex(indices.as<int64_t>()[i], 0, table.sizes[0], false);
       count += index != skipped;
       const T *row = table.as<T>() + index * width;
+      __builtin_prefetch(row);
       for (int64_t j = 0; pooling == Pooling::Max && index != skipped && j < width; ++j)
         if (count == 1 || row[j] > pooled[j]) {
           pooled[j] = row[j];
@@ -178,7 +179,11 @@ void defineCumulativeOps(OpRegistry &ops) {
                [op](Expr self, int64_t dim) { return runningExtremum(op, self, dim); });
   ops.defineNative(
       "aten::logcumsumexp(Tensor self, int dim) -> Tensor",
-      [](Expr self) { return Type::tensor(self.dtype(), self.sizes()); }, runningLogSumExp);
+      [](Expr self, int64_t dim) {
+        wrapDim(dim, self.rank());
+        return Type::tensor(self.dtype(), self.sizes());
+      },
+      runningLogSumExp);
   // Only the first of these counts a negative padding_idx from the end.
   auto schema = [](std::string_view name, std::string_view padding) {
     return fmt::format("aten::{}(Tensor weight, Tensor indices, Tensor offsets, "

@@ -20,7 +20,7 @@ Expr normAlong(Expr x, double order, const std::vector<int64_t> &dims, bool keep
 
 Expr difference(Expr a, Expr b) {
   DType dtype = resultType(pair(a, b));
-  return operandAs(a, floatType(dtype)) - operandAs(b, floatType(dtype));
+  return cast(operandAs(a, dtype) - operandAs(b, dtype), computeType(floatType(dtype)));
 }
 
 Expr cosineSimilarity(Expr a, Expr b, int64_t dim, double epsilon) {
@@ -119,6 +119,8 @@ void defineDistanceOps(OpRegistry &ops) {
              });
   ops.define("aten::cdist(Tensor x1, Tensor x2, float p=2.0, int? compute_mode=None) -> Tensor",
              distances);
+  ops.define("aten::_euclidean_dist(Tensor x1, Tensor x2) -> Tensor",
+             [](Expr a, Expr b) { return distances(a, b, 2, 1); });
   ops.define("aten::pdist(Tensor self, float p=2.0) -> Tensor", distancesWithin);
   ops.define("aten::_weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
              [](Expr v, Expr g, int64_t dim) { return weightNorm(v, g, dim).first; });
@@ -130,6 +132,27 @@ void defineDistanceOps(OpRegistry &ops) {
   ops.define("aten::frobenius_norm(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
              [](Expr self, const std::vector<int64_t> &dims, bool keep) {
                return normAlong(self, 2, dims, keep);
+             });
+  for (const char *order : {"Scalar ord", "str ord='fro'"})
+    ops.define(fmt::format("aten::linalg_matrix_norm(Tensor self, {}, int[] dim=[], "
+                           "bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+                           order),
+               [](Expr self, const Abstract &which, const std::vector<int64_t> &dims, bool keep,
+                  MaybeDType dtype) {
+                 if (self.rank() < 2 || (!dims.empty() && dims.size() != 2))
+                   fail("expected two dimensions of {}", self.describe());
+                 return linalgNorm(self, which, dims.empty() ? std::vector<int64_t>{-2, -1} : dims,
+                                   keep, dtype);
+               });
+  ops.define("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor",
+             [](Expr self, double order, int64_t dim, double limit) {
+               if (self.rank() < 2 || !(order > 0) || !(limit >= 0))
+                 fail("cannot limit norms of order {} in {} to {}", order, self.describe(), limit);
+               std::vector<size_t> dims = allDims(self);
+               std::erase(dims, wrapDim(dim, self.rank()));
+               Expr norms = normAlong(widen(self), order, {dims.begin(), dims.end()}, true);
+               return cast(widen(self) * where(norms > limit, limit / (norms + 1e-7), 1),
+                           self.dtype());
              });
   for (const char *order : {"Scalar? ord=None", "str ord"})
     ops.define(fmt::format("aten::linalg_norm(Tensor self, {}, int[1]? dim=None, "

@@ -119,6 +119,11 @@ void defineBinary(OpRegistry &ops) {
          [](Expr a, Expr b) { return shift(ScalarOp::ShiftLeft, a, b); });
   define("bitwise_right_shift", false,
          [](Expr a, Expr b) { return shift(ScalarOp::ShiftRight, a, b); });
+  define("ldexp", true, [](Expr a, Expr b) { return a * map(ScalarOp::Pow, {literal(b, 2), b}); });
+  ops.define(
+      "aten::float_power(Tensor self, Tensor exponent) -> Tensor", [](Expr self, Expr exponent) {
+        return map(ScalarOp::Pow, {cast(self, DType::Float64), cast(exponent, DType::Float64)});
+      });
   ops.define("aten::heaviside(Tensor self, Tensor values) -> Tensor", [](Expr self, Expr values) {
     if (self.dtype() != values.dtype())
       fail("{} and {} differ in dtype", self.describe(), values.describe());

@@ -48,6 +48,11 @@ void fillIn(std::vector<Datum> &arguments, const Tensor *&next) {
 Abstract gathered(const Schema &schema, std::vector<Abstract> results) {
   if (schema.result == Type::Kind::Tensor)
     return results.at(0);
+  // The one plain result that a native op can have is a bool.
+  if (const Abstract &truth = results.at(0); schema.result == Type::Kind::Int)
+    return *(truth.is<LiveTensor>() ? *truth.get<LiveTensor>()
+                                    : elementsOf(truth.get<TensorObject>().read()))
+                .as<bool>();
   return Abstract::container(schema.returnsTuple ? Type::Kind::Tuple : Type::Kind::List,
                              std::move(results));
 }

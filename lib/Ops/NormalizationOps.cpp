@@ -146,6 +146,8 @@ void defineBatchNorms(OpRegistry &ops) {
                   "bool cudnn_enabled) -> Tensor",
                   parameters, running),
       [](Expr input, M weight, M bias, M mean, M variance, bool training, double, double eps) {
+        if (input.rank() == 1 && input.assumptions().equal(input.size(0), 0))
+          return input;
         return batchNorm(input, weight, bias, mean, variance, training, eps).result;
       });
   ops.define(

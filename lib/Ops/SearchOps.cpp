@@ -145,7 +145,7 @@ void give(NativeCall &call, const Ints &values, const std::optional<Dims> &sizes
   std::ranges::copy(values, result.as<int64_t>());
 }
 
-/// What is not asked for is empty, except along a dimension.
+/// What is not asked for is empty, unless there is a dimension.
 void unique(NativeCall &call, const Tensor &self, std::optional<int64_t> dim, Groups::Order order,
             bool inverse, std::optional<bool> counts) {
   Groups groups(self, dim, order);
@@ -179,6 +179,8 @@ void defineUnique(OpRegistry &ops) {
   ops.defineNative(
       fmt::format("aten::unique_consecutive(Tensor self, {}, int? dim=None) -> {}", wanted, three),
       [](NativeCall &call, T self, bool inverse, bool counts, Dim dim) {
+        if (dim == 0 && self.rank() == 1)
+          dim.reset();
         unique(call, self, dim, Consecutive, inverse, counts);
       });
   ops.defineNative(
@@ -189,25 +191,6 @@ void defineUnique(OpRegistry &ops) {
         for (const Ints *values : {&groups.firsts, &groups.inverse, &groups.counts})
           give(call, *values);
       });
-}
-
-void countValues(NativeCall &call, const Tensor &self, const std::optional<Tensor> &weights,
-                 int64_t least) {
-  if (self.rank() != 1 || !isInteger(self.dtype) || least < 0 ||
-      (weights && weights->sizes != self.sizes))
-    fail("expected a vector of integers, as many weights and a length of zero or more");
-  Tensor values = converted(self, DType::Int64);
-  for (int64_t value : std::span(values.as<int64_t>(), values.numel()))
-    least = std::max(least, (Index(value) + 1).constant());
-  DType dtype = !weights || self.numel() == 0      ? DType::Int64
-                : weights->dtype == DType::Float32 ? DType::Float32
-                                                   : DType::Float64;
-  Tensor counts = call.result(dtype, {least});
-  fillElements(counts, Scalar::fromInt(0));
-  Selection selection(counts);
-  selection.addIndices(0, values, /*wraps=*/false);
-  selection.write(call, converted(weights.value_or(Tensor::scalar(Scalar::fromInt(1))), dtype),
-                  Combine::Add);
 }
 
 /// A binary search, unrolled for lengths below the next power of two. NaN belongs at the end.
@@ -306,8 +289,6 @@ void defineSearchOps(OpRegistry &ops) {
   ops.defineNative("aten::nonzero_numpy(Tensor self) -> Tensor[]", nonzeroByDimension);
   ops.defineNative("aten::where(Tensor condition) -> Tensor[]", nonzeroByDimension);
   ops.defineNative("aten::masked_select(Tensor self, Tensor mask) -> Tensor", maskedSelect);
-  ops.defineNative("aten::bincount(Tensor self, Tensor? weights=None, int minlength=0) -> Tensor",
-                   countValues);
   defineUnique(ops);
   defineLookups(ops);
 }

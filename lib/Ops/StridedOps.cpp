@@ -220,6 +220,14 @@ void defineStridedOps(OpRegistry &ops) {
     return self.rank() == 1 ? embedDiagonal(self, by, 0, 1)
                             : Diagonal(2, by, 0, 1, self.assumptions()).of(self);
   });
+  ops.define("aten::fill_diagonal(Tensor self, Scalar fill_value, bool wrap=False) -> Tensor",
+             [](Expr self, Expr value, bool wraps) {
+               if (self.rank() != 2 || wraps)
+                 fail("only the one diagonal of a matrix is supported");
+               Diagonal diagonal(2, 0, 0, 1, self.assumptions());
+               return diagonal.replaced(
+                   self, expand(checkedCast(value, self.dtype()), diagonal.of(self).sizes()));
+             });
   for (auto [name, rest] :
        {std::pair("slice", "int dim=0, int? start=None, int? end=None, int step=1"),
         std::pair("select", "int dim, int index")})

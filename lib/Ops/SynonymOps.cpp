@@ -53,6 +53,7 @@ void defineSynonymOps(OpRegistry &ops) {
            {"resolve_neg", "cpu"},
            {"linalg_matmul", "matmul"},
            {"ger", "outer"},
+           {"special_log_softmax", "log_softmax"},
            {"unsafe_chunk", "chunk"},
            {"unsafe_split", "split"},
            {"unsafe_split_with_sizes", "split_with_sizes"},

@@ -19,6 +19,7 @@ import fusejit
 from aten_calls import (
     TENSOR_OPS,
     Replayer,
+    copied,
     functional_name,
     is_representable,
     is_supported,
@@ -31,10 +32,10 @@ SAMPLES_PER_DTYPE = 2
 DTYPES = [torch.float32, torch.int64, torch.bool]
 # The messages of what is refused on purpose, by op. docs/ops.md gives the reasons.
 REFUSALS = {
-    r".*(dropout|rrelu|attention.*|lstm|gru)": "training mode",
+    r".*(dropout|rrelu|attention.*)": "training mode",
     r".*(batch|instance)_norm.*": "batch statistics",
     r"as_strided.*|resize": "storage offset|has gaps|out of bounds for a storage",
-    r"linalg_norm": "singular values",
+    r"linalg_(matrix_)?norm": "singular values",
     r"stft": "complex results",
 }
 
@@ -127,20 +128,42 @@ def test_samples(tmp_path, entry):
     # Composite ops stay whole in inference mode, and otherwise show what they decompose into.
     modes = [torch.inference_mode, torch.no_grad]
     for (function, sample), mode in itertools.product(samples_of(entry), modes):
-        in_place = function is entry.inplace_variant
-        # PyTorch refuses some samples in place, such as a float result for an integer tensor.
-        refused = (
-            contextlib.suppress(RuntimeError, IndexError, TypeError)
-            if in_place
-            else contextlib.nullcontext()
-        )
-        subject = sample.input.clone() if in_place else sample.input
+        subject = sample.input.clone() if function is entry.inplace_variant else sample.input
+        # PyTorch refuses some samples in the other forms, such as a float result in an int tensor.
+        refused = contextlib.suppress(*([] if function is entry.op else [RuntimeError, IndexError, TypeError]))
         with mode(), checker, refused:
             function(subject, *sample.args, **sample.kwargs)
     assert not checker.failures, "\n".join(checker.failures)
     if not re.fullmatch(MISNAMED, entry.full_name):
         assert checker.reached
         assert checker.reached >= own_names(entry)
+
+
+class ErrorChecker(Checker):
+    """Checks that fusejit raises wherever PyTorch does."""
+
+    def check(self, call, op, args, kwargs):
+        try:
+            op(*copied(args), **kwargs)
+        except (RuntimeError, IndexError, TypeError, ValueError):
+            with pytest.raises(fusejit.Error, match=r"^(?!.*internal error)"):
+                self.replayer.run(op, copied(args), kwargs, by_name=False)
+
+
+# These give an empty result for an empty tensor that PyTorch rejects.
+LENIENT = r"nn\.functional\.(group_norm|max_pool\dd)"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [e for e in ENTRIES if e.error_inputs_func and not re.fullmatch(LENIENT, e.name)],
+    ids=lambda entry: entry.full_name,
+)
+def test_errors(tmp_path, entry):
+    for error in entry.error_inputs("cpu"):
+        sample = error.sample_input
+        with torch.inference_mode(), ErrorChecker(tmp_path), contextlib.suppress(Exception):
+            entry.op(sample.input, *sample.args, **sample.kwargs)
 
 
 def test_the_docs_give_a_reason_for_each_core_op_left_out():
