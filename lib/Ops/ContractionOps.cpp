@@ -265,7 +265,7 @@ void defineContractionOps(OpRegistry &ops) {
   for (bool isTorch : {true, false})
     ops.define(isTorch
                    ? "aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor"
-                   : "onnx::Einsum(*, str equation, ...) -> Tensor",
+                   : "onnx::Einsum(str equation, Tensor[] tensors) -> Tensor",
                [isTorch](const std::string &equation, const std::vector<Expr> &tensors) {
                  return einsum(equation, tensors, isTorch);
                });

@@ -72,22 +72,44 @@ Expr shortTimeFourier(Expr signal, int64_t size, std::optional<int64_t> hop,
 }
 
 void defineWindows(OpRegistry &ops) {
-  ops.define(
-      fmt::format("aten::hann_window(int window_length, bool periodic=True, *, {}) -> Tensor",
-                  factoryOptions),
-      [](Builder &builder, const Index &length, bool periodic, MaybeDType dtype) {
-        return cosineWindow(builder, length, periodic, 0.5, 0.5, dtype);
-      });
-  ops.define(fmt::format("aten::hamming_window(int window_length, bool periodic=True, "
-                         "float alpha=0.54, float beta=0.46, *, {}) -> Tensor",
-                         factoryOptions),
-             cosineWindow);
+  // Printed IR passes the dtype by position, so each of PyTorch's overloads needs its own schema.
+  auto define = [&](std::string_view name, size_t given, double alpha, double beta) {
+    constexpr std::array settings{"", "bool periodic, ", "bool periodic, float alpha, ",
+                                  "bool periodic, float alpha, float beta, "};
+    ops.define(fmt::format("aten::{}_window(int window_length, {}*, {}) -> Tensor", name,
+                           settings[given], factoryOptions),
+               [=](Builder &builder, const Index &length, std::span<const Abstract> rest) {
+                 auto setting = [&](size_t position, double usual) {
+                   return position < given ? FromAbstract<double>::convert(rest[position], builder)
+                                           : usual;
+                 };
+                 return cosineWindow(builder, length, setting(0, 1) != 0, setting(1, alpha),
+                                     setting(2, beta),
+                                     FromAbstract<MaybeDType>::convert(rest[given], builder));
+               });
+  };
+  for (size_t given : {0, 1})
+    define("hann", given, 0.5, 0.5);
+  for (size_t given : {0, 1, 2, 3})
+    define("hamming", given, 0.54, 0.46);
   constexpr std::string_view frames = "Tensor self, int n_fft, int? hop_length=None, "
                                       "int? win_length=None, Tensor? window=None";
-  ops.define(fmt::format("aten::stft({}, bool normalized=False, bool? onesided=None, "
-                         "bool? return_complex=None, bool? align_to_window=None) -> Tensor",
-                         frames),
-             shortTimeFourier);
+  constexpr std::string_view results = "bool normalized=False, bool? onesided=None, "
+                                       "bool? return_complex=None, bool? align_to_window=None";
+  ops.define(fmt::format("aten::stft({}, {}) -> Tensor", frames, results), shortTimeFourier);
+  ops.define(
+      fmt::format("aten::stft.center({}, bool center=True, str pad_mode='reflect', {}) -> Tensor",
+                  frames, results),
+      [](Expr self, const Index &size, std::span<const Abstract> rest) {
+        constexpr size_t centres = 3;
+        Index margin = rest[centres].get<bool>() ? floorDiv(size, 2) : 0;
+        std::vector<Abstract> others{size};
+        others.insert(others.end(), rest.begin(), rest.begin() + centres);
+        others.insert(others.end(), rest.begin() + centres + 2, rest.end());
+        Expr padded =
+            applyTensorOp("aten::pad", self, {tupleOf({margin, margin}), rest[centres + 1]});
+        return applyTensorOp("aten::stft", padded, others);
+      });
 }
 
 } // namespace

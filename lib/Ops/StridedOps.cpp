@@ -81,6 +81,17 @@ Expr resize(const Abstract &tensor, const Indices &sizes) {
   return stridedView(storage, sizes, contiguousStrides(sizes), self.layout().offset);
 }
 
+/// The result is a copy, which only a write could tell from a view.
+Expr reinterpret(Expr self, DType dtype) {
+  if (dtype == self.dtype())
+    return self;
+  if (byteSize(dtype) != byteSize(self.dtype()) || std::min(dtype, self.dtype()) == DType::Bool ||
+      self.builder->guardsSharing)
+    fail("{} can be viewed only as numbers of the same size, in a model that writes to no tensor",
+         self.describe());
+  return self.builder->create(kindOf(ScalarOp::Bitcast), {&self, 1}, dtype, self.sizes());
+}
+
 struct Diagonal {
   Diagonal(size_t rank, const Index &offset, int64_t dim1, int64_t dim2, Assumptions &assumptions)
       : rows(wrapDim(dim1, rank)), columns(wrapDim(dim2, rank)),
@@ -200,6 +211,7 @@ void defineStridedOps(OpRegistry &ops) {
                  fail("only the contiguous format is supported");
                return resize(self, sizes);
              });
+  ops.define("aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)", reinterpret);
   ops.define("aten::unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)",
              unfold);
   ops.define("aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",

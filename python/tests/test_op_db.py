@@ -130,7 +130,9 @@ def test_samples(tmp_path, entry):
     for (function, sample), mode in itertools.product(samples_of(entry), modes):
         subject = sample.input.clone() if function is entry.inplace_variant else sample.input
         # PyTorch refuses some samples in the other forms, such as a float result in an int tensor.
-        refused = contextlib.suppress(*([] if function is entry.op else [RuntimeError, IndexError, TypeError]))
+        refused = contextlib.suppress(
+            *([] if function is entry.op else [RuntimeError, IndexError, TypeError])
+        )
         with mode(), checker, refused:
             function(subject, *sample.args, **sample.kwargs)
     assert not checker.failures, "\n".join(checker.failures)

@@ -44,7 +44,9 @@ def images(height, width):
 
 
 def assert_agrees(module, program, inputs):
-    torch.testing.assert_close(leaves(module(*inputs)), leaves(program(*inputs)), rtol=2e-5, atol=2e-5)
+    torch.testing.assert_close(
+        leaves(module(*inputs)), leaves(program(*inputs)), rtol=2e-5, atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("text", IMAGE_OPS)

@@ -43,7 +43,9 @@ def test_dtypes(tmp_path, text):
         given = inputs(dtype)
         if dtype.is_floating_point and any(name in text for name in ACCUMULATES):
             given |= {name: given[name].round() for name in "xy"}
-        if dtype != torch.bool or not any(s in text for s in ("topk", "median", "kth", "sorted", "isin")):
+        if dtype != torch.bool or not any(
+            s in text for s in ("topk", "median", "kth", "sorted", "isin")
+        ):
             program.assert_agrees(module, *given.values())
 
 

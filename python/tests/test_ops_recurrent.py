@@ -69,6 +69,23 @@ def test_the_input_is_one_product_and_the_steps_are_a_loop(check):
     assert plan.count("fj::matmul[panel=") == 2
 
 
+def test_between_convolutions_and_with_no_batch(check):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.before, self.after = nn.Conv1d(3, 16, 3), nn.Conv1d(32, 2, 1)
+            self.layer = nn.LSTM(16, 32)
+
+        def forward(self, x):
+            y, _ = self.layer(self.before(x).relu().permute(2, 0, 1))
+            return self.after(y.permute(1, 2, 0)).sort(2)[0]
+
+    model = Model()
+    module = check(model, torch.randn(2, 3, 20), script=True)
+    for sizes in [(1, 3, 9), (0, 3, 9)]:
+        harness.assert_matches_eager(module, model, torch.randn(sizes))
+
+
 def test_given_states_and_weights(check):
     def program(x, h, c, *weights):
         return torch.lstm(x, (h, c), weights, True, 1, 0.0, False, False, False)

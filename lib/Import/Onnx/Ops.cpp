@@ -226,7 +226,7 @@ const Table<Value *(*)(Translator &, const Call &)> composedOps{
        auto equation = call.attributes.find("equation");
        if (equation == call.attributes.end() || !equation->second.plain)
          fail("the attribute 'equation' must be a string");
-       return out.emit("aten::einsum", {out.constant(*equation->second.plain),
+       return out.emit("onnx::Einsum", {out.constant(*equation->second.plain),
                                         out.emit("prim::ListConstruct", call.inputs)});
      }},
     {"Compress",
