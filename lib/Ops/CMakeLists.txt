@@ -70,4 +70,5 @@ fusejit_component(Ops
     TransformerOps.cpp
     Views.cpp
     Windows.cpp
+    Winograd.cpp
 )

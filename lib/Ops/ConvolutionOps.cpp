@@ -1,7 +1,7 @@
 // A convolution is a matmul whose left operand is a view: each row is one window of a channels-last
 // tensor. Tiles read the windows where they lie.
 
-#include "Windows.h"
+#include "Winograd.h"
 
 #include <utility>
 
@@ -47,6 +47,8 @@ Expr multiplyWindows(Expr x, Expr weight, const WindowAxes &axes, int64_t groups
 
 /// Takes a weight of [outputs, inputs of a group, taps...], and axes whose windows are counted.
 Expr correlate(Expr x, Expr weight, const WindowAxes &axes, int64_t groups) {
+  if (std::optional<Expr> quicker = tryWinograd(x, weight, axes))
+    return *quicker;
   Index repeats = floorDiv(weight.size(0), groups);
   if (weight.size(1) != 1 || x.assumptions().hint(repeats) > mostDepthwiseRepeats)
     return multiplyWindows(x, weight, axes, groups);

@@ -156,11 +156,11 @@ def test_errors(cli, arguments, reason):
 
 
 def test_profile_and_trace(cli, save, tmp_path):
-    layers = torch.nn.ModuleDict({'say "é"': torch.nn.Linear(300, 400), "gate": torch.nn.Tanh()})
+    layers = torch.nn.ModuleDict({"é<b>": torch.nn.Linear(300, 400), "gate": torch.nn.Tanh()})
     model = save(torch.nn.Sequential(collections.OrderedDict(layers)), torch.ones(10, 300))
     printed = cli("bench", model, "--seconds", 0, "--profile", "--trace", "trace.json")
     assert re.search(r"100.0% +1 .* matmul add tanh -> float32\[10, 400\]\n.*aten::linear", printed)
     (event,) = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert event["args"]["flops"] == 10 * 400 * (2 * 300 + 2)
-    assert 'say "é" (aten::linear)' in event["args"]["from"][0]
+    assert "é<b> (aten::linear)" in event["args"]["from"][0]
     assert event["dur"] > 0

@@ -16,6 +16,36 @@ bool isPinned(std::span<const Term *const> terms, Var var) {
   });
 }
 
+/// The rows of contractions, and the long loops that their operands' vectors run along.
+struct TileLoops {
+  TileLoops(std::span<const Term *const> terms, const Indices &extents) {
+    constexpr int64_t shortestVector = 16;
+    VarSet batches;
+    for (const Term *term : terms) {
+      if (term->kind != Term::Kind::Contract)
+        continue;
+      batches |= term->operands[1]->free;
+      Var depth = term->bound.back();
+      if (term->operands[0]->kind == Term::Kind::Apply && provablyNonNegative(extents[depth] - shortestVector)) {
+        rows |= term->operands[0]->free;
+        vectors.push_back(depth);
+      }
+    }
+    rows &= ~batches;
+  }
+
+  /// Whether `term` can afford a division of `var`, since it takes one for a whole row.
+  bool affordsDivision(const Term &term, Var var) const {
+    if (!rows[var] || term.hasLoops() || term.kind == Term::Kind::Seam)
+      return false;
+    return term.kind == Term::Kind::Apply || isSubset(term.free, rows) ||
+           std::ranges::any_of(vectors, [&](Var vector) { return term.index.coefficient(variableOf(vector)) == Index(1); });
+  }
+
+  VarSet rows;
+  std::vector<Var> vectors;
+};
+
 std::optional<Index> findFactor(const Index &index, Var var, const Index &extent) {
   for (const IndexTerm &term : index.terms())
     for (const auto &atom : term.factors) {
@@ -49,12 +79,13 @@ std::optional<Index> findSeam(const Index &offset, Var var, const Index &extent)
 
 std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<const Var> vars,
                                const Indices &extents) {
+  TileLoops tiles(terms, extents);
   for (Var var : vars) {
-    if (isPinned(terms, var))
+ if (isPinned(terms, var))
       continue;
     for (const Term *term : terms) {
-      if (term->index.isConstant() || !term->free[var] || term->kind == Term::Kind::RowOffset)
-        continue;
+      if (term->index.isConstant() || !term->free[var] || term->kind == Term::Kind::RowOffset || tiles.affordsDivision(*term, var))
+ continue;
       if (auto factor = findFactor(term->index, var, extents[var]))
         return Split{Split::Kind::Factor, var, *factor};
       if (term->kind == Term::Kind::Seam)
@@ -83,8 +114,14 @@ bool walksAsOne(const Index &index, Var outer, Var inner, const Indices &extents
 }
 
 bool walksAsOne(std::span<const Term *const> terms, Var outer, Var inner, const Indices &extents) {
+  // Longer loops are enough rows by themselves.
+  constexpr int64_t mostRowsToJoin = 47;
+  TileLoops tiles(terms, extents);
+  bool isShort = !extents[inner].isConstant() || extents[inner].constant() <= mostRowsToJoin;
   return !isPinned(terms, outer) && !isPinned(terms, inner) &&
          std::ranges::all_of(terms, [&](const Term *term) {
+           if (isShort && tiles.affordsDivision(*term, outer) && tiles.affordsDivision(*term, inner))
+             return true;
            return term->free[outer] == term->free[inner] &&
                   (term->kind == Term::Kind::RowOffset ||
                    walksAsOne(term->index, outer, inner, extents));

@@ -44,7 +44,7 @@ private:
         const std::vector<size_t> &consumers = steps[step].consumers;
         auto inOneEpilogue = [&](size_t consumer) {
           return steps[consumer].primitive == Primitive::Map &&
-                 partition.clusterOf(consumer) == partition.clusterOf(consumers[0]);
+                 std::ranges::all_of(steps[consumer].reads, [&](const Read &read) { return read.producer != step || read.inOrder; }) && partition.clusterOf(consumer) == partition.clusterOf(consumers[0]);
         };
         if (steps[step].primitive == joining && !consumers.empty() &&
             std::ranges::all_of(consumers, inOneEpilogue))
