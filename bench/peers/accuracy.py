@@ -25,7 +25,7 @@ def perturb(module: nn.Module) -> None:
 
 def as_tensors(result: Any) -> list[Tensor]:
     values = result if isinstance(result, (tuple, list)) else [result]
-    return [torch.as_tensor(value) for value in values]
+    return [torch.from_dlpack(value) for value in values]
 
 
 @torch.no_grad()

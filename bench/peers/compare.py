@@ -19,7 +19,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from engines import ENGINES, PEERS
+from engines import ENGINES, KERNELS_ONLY, PEERS
 from worker import load_workloads
 
 HERE = Path(__file__).parent
@@ -68,12 +68,14 @@ class Worker:
         return float(self.reply()) * 1e6
 
 
-def race(args: argparse.Namespace, name: str) -> dict[str, Row]:
+def race(args: argparse.Namespace, name: str, tier: str) -> dict[str, Row]:
     """Time every engine on one workload."""
     results: dict[str, Row] = {}
     workers: dict[str, Worker] = {}
     with ExitStack() as stack:
         for engine in args.engines:
+            if engine in KERNELS_ONLY and tier != "kernel":
+                continue
             worker = Worker(stack, args.cold, args.workloads, name, engine, args.threads)
             try:
                 results[engine] = worker.reply()
@@ -148,7 +150,7 @@ def main() -> None:
     for name, workload in load_workloads(str(args.workloads)).items():
         if not re.search(args.only, f"{workload.tier}:{name}"):
             continue
-        for engine, result in race(args, name).items():
+        for engine, result in race(args, name, workload.tier).items():
             row = {
                 "workload": name,
                 "tier": workload.tier,

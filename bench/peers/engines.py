@@ -4,6 +4,7 @@ An engine does its export work, then returns `start`. Calling `start` loads or c
 program and returns the call to time. Every engine is called from Python and returns fresh outputs.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,6 +118,43 @@ def onnxruntime(job: Job) -> Start:
     return start
 
 
+def openvino(job: Job) -> Start:
+    os.environ["CI"] = "true"  # which keeps its usage reporting off
+    import openvino as ov
+
+    path = job.onnx_file()
+    config = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": job.threads,
+    }
+
+    def start() -> Callable[[], Any]:
+        request = ov.Core().compile_model(path, "CPU", config).create_infer_request()
+        arrays = job.arrays()
+        return lambda: request.infer(arrays, share_inputs=True).to_tuple()
+
+    return start
+
+
+def xla(job: Job) -> Start:
+    import jax
+
+    import jax_kernels
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+    function = getattr(jax_kernels, job.module.function.__name__)
+    # On the CPU, JAX views an aligned array in place, so the inputs stay those of the job.
+    arrays = [jax.dlpack.from_dlpack(tensor) for tensor in job.inputs]
+
+    def start() -> Callable[[], Any]:
+        compiled = jax.jit(function)
+        return lambda: jax.block_until_ready(compiled(*arrays))
+
+    return start
+
+
 def fusejit_from(file: Callable[[Job], Path]) -> Callable[[Job], Start]:
     def engine(job: Job) -> Start:
         import fusejit
@@ -129,8 +167,18 @@ def fusejit_from(file: Callable[[Job], Path]) -> Callable[[Job], Start]:
 
 PEERS: dict[str, Callable[[Job], Start]] = {
     engine.__name__: engine
-    for engine in (eager, torchscript, static_runtime, inductor, aot_inductor, onnxruntime)
+    for engine in (
+        eager,
+        torchscript,
+        static_runtime,
+        inductor,
+        aot_inductor,
+        onnxruntime,
+        openvino,
+        xla,
+    )
 }
+KERNELS_ONLY = {"xla"}  # the other tiers would have to be written again in JAX
 ENGINES = PEERS | {
     "fusejit_pt": fusejit_from(Job.pt_file),
     "fusejit_onnx": fusejit_from(Job.onnx_file),
