@@ -84,6 +84,8 @@ private:
   bool tryWhole(Task &task, Environment &values) {
     Binding &binding = task.bench.bindingFor(plans);
     binding.signature.clear();
+    binding.signature.shown = shown;
+    binding.signature.showsOnlyNumbers = true;
     auto open = plans.formsKeepChanging() ? Signature::Open::None : Signature::Open::Steady;
     for (size_t slot : inputs)
       binding.signature.add(values[slot], open);
@@ -91,6 +93,12 @@ private:
     try {
       plan = &binding.bind(plans);
     } catch (const NeedsRuntime &needs) {
+      // ONNX's ops take shapes as tensors. One that comes from outside need not split the region.
+      if (uint64_t bit = binding.signature.bitFor(needs);
+          bit && needs.node->kind().starts_with("onnx::")) {
+        shown |= bit;
+        return tryWhole(task, values);
+      }
       splitAt(needs);
       return false;
     }
@@ -117,6 +125,8 @@ private:
   const Routine &routine;
   PlanCache plans;
   std::vector<size_t> inputs, outputs, released;
+  /// As in Signature::shown.
+  std::atomic<uint64_t> shown = 0;
   std::mutex mutex;
   std::unique_ptr<Split> owned;
   std::atomic<const Split *> split = nullptr;

@@ -225,10 +225,9 @@ const GuardedPlan &RuntimeNode::bindAlone(Binding &binding, const Arguments &arg
     try {
       return binding.bind(plans);
     } catch (const NeedsRuntime &needs) {
-      size_t asked = needs.tensor.value_or(Signature::mostShown);
-      if (asked >= Signature::mostShown || (binding.signature.shown >> asked & 1) != 0)
+      if (binding.signature.bitFor(needs) == 0)
         fail("{}: this use of the op is not supported", place);
-      shown |= uint64_t{1} << asked;
+      shown |= binding.signature.bitFor(needs);
     }
   }
 }

@@ -317,7 +317,8 @@ void Signature::add(const Abstract &value, Open open, size_t depth) {
     return addToken(*this, Kind::None, 0);
   objects.push_back(&value);
   if (value.is<LiveTensor>()) {
-    bool isShown = addresses.size() < mostShown && (shown >> addresses.size() & 1) != 0;
+    bool isShown = addresses.size() < mostShown && (shown >> addresses.size() & 1) != 0 &&
+                   (!showsOnlyNumbers || showsNumbers(*value.get<LiveTensor>()));
     return (isShown ? addShownTensor : addTensor)(*this, *value.get<LiveTensor>());
   }
   // Objects may hold one another, so the depth is limited.

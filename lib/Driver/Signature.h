@@ -22,6 +22,12 @@ struct Signature {
   /// integers as numbers, and any others as form.
   uint64_t shown = 0;
   static constexpr size_t mostShown = 64;
+  /// Whether `shown` is heeded only for tensors whose elements become numbers.
+  bool showsOnlyNumbers = false;
+  /// The bit of `shown` for the tensor that an op asked to see, or 0 if that would not help.
+  uint64_t bitFor(const NeedsRuntime &needs) const {
+    return needs.tensor.value_or(mostShown) < mostShown ? uint64_t{1} << *needs.tensor & ~shown : 0;
+  }
 
   void clear();
   /// The lists and dicts that a plan may look into. The others are opaque.

@@ -90,13 +90,14 @@ private:
       return !input->node()->is(kinds::constant) &&
              (!invariants.contains(input) || invariants.at(input));
     };
-    invariants[node.output()] = std::ranges::any_of(node.inputs(), varies);
+    bool isSize = node.is("onnx::Shape") || node.is("onnx::Size");
+    invariants[node.output()] = !isSize && std::ranges::any_of(node.inputs(), varies);
     auto isViewed = [&](const Value *input) {
       return aliases.setOf(input) == aliases.setOf(node.output());
     };
     bool readsTensor = std::ranges::any_of(
         node.inputs(), [&](const Value *input) { return aliases.setOf(input) && varies(input); });
-    if (readsTensor && aliases.isTensor(node.output()) &&
+    if (readsTensor && !isSize && aliases.isTensor(node.output()) &&
         std::ranges::none_of(node.inputs(), isViewed))
       replace(node, outside(node.output()));
   }

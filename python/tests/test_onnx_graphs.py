@@ -1,5 +1,8 @@
 """Shape arithmetic, control flow, functions and PyTorch's exports."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -56,12 +59,81 @@ def test_shape_arithmetic_is_one_kernel_for_all_sizes(name, tmp_path):
     check(tmp_path, model, *calls[:2], [floats(1, 1, 8)])
 
 
+def random_arithmetic(draw):
+    """Lines that compute the int64 vector `r` from the shape `s`, partly in other dtypes."""
+    lines, ints = [], ["s"]
+
+    def emit(op, *inputs):
+        lines.append(f"v{len(lines)} = {op}({', '.join(inputs)})")
+        return f"v{len(lines) - 1}"
+
+    def number(kind, values):
+        return emit(f"Constant<value_{kind} = {draw.choice(values)}>")
+
+    def operand():
+        return draw.choice([*ints, number("int", [-7, -1, 2, 3, 2**40])])
+
+    for _ in range(draw.randint(1, 5)):
+        a, kind = draw.choice(ints), draw.randrange(6)
+        if kind == 0:
+            a = emit(draw.choice(["Add", "Sub", "Mul", "Min", "Max"]), a, operand())
+        elif kind == 1:
+            divisor = draw.choice(["s", number("int", [-3, 2, 5])])
+            a = emit(draw.choice(["Div", "Mod", "Mod<fmod = 1>"]), a, divisor)
+        elif kind == 2:
+            a = emit("Where", emit(draw.choice(["Less", "Equal"]), a, operand()), operand(), a)
+        elif kind == 3:
+            a = emit("Cast<to = 7>", emit(f"Cast<to = {draw.choice([2, 3, 6, 9, 12])}>", a))
+        elif kind == 4:
+            a = draw.choice([emit("Gather", a, "order"), emit("CumSum", a, "zero"), emit("Neg", a)])
+        else:
+            a = emit("Cast<to = 1>", a)
+            for op in draw.choices(["Mul", "Div", "Add", "Sub"], k=draw.randint(1, 2)):
+                a = emit(op, a, number("float", [0.1, 0.5, 1.5, 3.0, 7.0, -2.0]))
+            a = emit("Cast<to = 7>", emit(draw.choice(["Floor", "Ceil", "Round", "Identity"]), a))
+        ints.append(a)
+    return "\n".join([*lines, f"r = Identity({ints[-1]})"])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ONNX_SEEDS", 40))))
+def test_symbolic_arithmetic_agrees_with_kernels(seed, tmp_path):
+    """A result that decides a shape is worked out while planning, and an output by a kernel."""
+    draw = random.Random(seed)
+    model = parse(
+        f"""g (float[n, m] x) => (computed, planned) {{
+            s = Shape(x)  {random_arithmetic(draw)}
+            computed = Mod(r, prime)  filled = ConstantOfShape(computed)  planned = Shape(filled)
+        }}""",
+        order=np.array([1, 0]),
+        prime=np.array(251),
+        **NUMBERS,
+    )
+    module = load(tmp_path, model)
+    for _ in range(6):
+        sizes = [draw.choice([1, 2, 3, 10, 21, 300, 2**24 + 1]) for _ in "nm"]
+        np.testing.assert_equal(*module(np.broadcast_to(np.float32(0), sizes)))
+
+
 def test_only_the_elements_that_decide_a_shape_are_read(tmp_path):
     model = parse("g (int64[40] x, int64[1] a, int64[1] b) => (y) { y = Slice(x, a, b) }")
     calls = [[np.arange(40) * i, np.array([i]), np.array([2 * i + 3])] for i in range(1, 12)]
     module = check(tmp_path, model, *calls)
     assert module.stats()["compiles"] <= 3
     check(tmp_path, model, *calls[:3], [np.arange(40), np.array([-5]), np.array([99])])
+
+
+def test_a_shape_from_outside_does_not_split_a_loop_body(tmp_path):
+    model = parse("""g (float[n, m] x, int64 trips) => (y) {
+        outer = Shape(x)
+        y = Loop(trips, "", x) <body = b (int64 i, bool c, v) => (bool same, next) {
+            same = Identity(c)  e = Sin(v)  t = Transpose(e)  r = Reshape(t, outer)
+            inner = Shape(x)  next = Expand(r, inner)
+        }>
+    }""")
+    calls = [[floats(n, m), np.array(20)] for n, m in SIZES]
+    explanation = check(tmp_path, model, *calls).explain(*calls[0])
+    assert "(onnx::" not in explanation
+    assert "(prim::Loop)" in explanation
 
 
 def test_sizes_that_follow_from_data(tmp_path):

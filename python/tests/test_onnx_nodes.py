@@ -29,9 +29,11 @@ UNSUPPORTED_OPS = {
 DISPUTED = {
     "dft_inverse(_opset19)?": "rounding noise above the tolerance is expected in place of zero",
 }
-if FOLDER:  # onnx 1.20, whose later releases corrected these
+if FOLDER:  # onnx 1.20, after which these were corrected to what ONNX Runtime gives
     DISPUTED |= {
         "attention_.d_with_.*qk_matmul_(softcap|bias(_.d_mask(_causal)?)?)": "modes 1 and 2 swapped",
+        "maxunpool_export_with_output_shape": "the indices are expected to ignore that shape",
+        "resize_downsample_scales_.*_align_corners": "corners are expected at a fractional size",
         "l2normalization_axis_0": "NaN is expected for a vector of zeros",
         "qlinearmatmul_.D_int8_.*": "the result is expected to wrap, and not to saturate",
     }

@@ -53,6 +53,7 @@ OLD_FORMS = [
     case("Unsqueeze", X, opset=7, axes=[3, 0]),
     case("ReduceSum", X, opset=11, axes=[0, -1], keepdims=0),
     case("ReduceMean", integers(-9, 9, 3, 4, dtype=np.int32), opset=13, axes=[1]),
+    case("ReduceMean", i32(2**31 - 1, 2**31 - 3), opset=13),
     case("ReduceL2", X, opset=7),
     *[case(op, X, opset=12) for op in ("Softmax", "LogSoftmax", "Hardmax")],
     case("Softmax", X, opset=7, axis=0),
@@ -193,6 +194,11 @@ QUANTISED = [
         microsoft("MatMulBnb4", floats(3, 32), unsigned(80), floats(5), quant_type=book, **CODED)
         for book in (0, 1)
     ],
+    microsoft(
+        "QEmbedLayerNormalization",
+        *[*IDS, *(unsigned(*table.shape) for table in TABLES), PADDING, *scales(5), *unsigned(5)],
+        outputs=2,
+    ),
     packed(4),
     packed(4, unsigned(6, 2), None, floats(6)),
     packed(4, floats(6, 3) + 8),
@@ -241,6 +247,7 @@ def refusal(message, op, *inputs, **options):
         refusal("step must be positive", "Slice", X, [0], [1], [0], [0]),
         refusal("division by zero", "Div", [1], [0]),
         refusal("no supported overload takes .*novel=", "Relu", X, novel=1),
+        refusal("'keepdims' must be 0 or 1", "ReduceSum", X, keepdims=2),
         refusal("training mode", "Dropout", X, np.float32(0.5), True),
         refusal("form in opset 6", "PRelu", X, floats(3), opset=6),
         refusal("the model's opset is 99", "Relu", X, opset=99),

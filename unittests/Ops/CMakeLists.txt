@@ -3,6 +3,7 @@ fusejit_unittest(Ops
   SOURCES
     ArithmeticTest.cpp
     BuilderTest.cpp
+    KnownElementsTest.cpp
     RegistryTest.cpp
     SchemaTest.cpp
 )

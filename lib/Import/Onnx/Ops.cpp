@@ -37,6 +37,7 @@ const NameSet opsWithSeveralOutputs{
     "onnx::TopK", "onnx::Unique", "com_microsoft::Attention",
     "com_microsoft::EmbedLayerNormalization", "com_microsoft::GroupQueryAttention",
     "com_microsoft::MultiHeadAttention", "com_microsoft::QAttention",
+    "com_microsoft::QEmbedLayerNormalization",
     "com_microsoft::SkipLayerNormalization", "com_microsoft::SkipSimplifiedLayerNormalization"};
 
 /// Below opset 7, these had other rules that no attribute gives away.
@@ -47,6 +48,12 @@ const NameSet opsThatDifferedBefore7{
 /// Their values are ONNX's numbers for element types, and become PyTorch's.
 const NameSet typeAttributes{
     "dtype", "output_datatype", "output_dtype", "precision", "softmax_precision", "stash_type", "to"};
+
+/// Runtimes disagree on what any value but 0 and 1 means.
+const NameSet flagAttributes{
+    "allowzero", "ceil_mode", "do_rotary", "interleaved", "is_causal", "keepdims", "largest",
+    "noop_with_empty_axes", "rotary_interleaved", "select_last_index", "sorted", "training_mode",
+    "unidirectional"};
 // clang-format on
 
 /// Attributes that later opsets turned into inputs, from input 1 on.
@@ -155,6 +162,10 @@ Values emitWithKeywords(Translator &out, const Call &call, const std::string &ki
         continue;
       value = scalarTypeCode(dtypeOf(call.integer(name)));
     }
+    bool isFlag = flagAttributes.contains(name) && value && value->is<int64_t>();
+    if (isFlag && call.integer(name) != 0 && call.integer(name) != 1 &&
+        (call.node.domain.empty() || call.node.domain == "com.microsoft"))
+      fail("'{}' must be 0 or 1, but it is {}", name, call.integer(name));
     // No op takes None for an attribute such as a graph, so a known one refuses it.
     inputs.push_back(attribute.tensor ? out.tensor(*attribute.tensor)
                                       : out.constant(value.value_or(None())));
@@ -233,7 +244,8 @@ const Table<Value *(*)(Translator &, const Call &)> composedOps{
      [](Translator &out, const Call &call) {
        Value *data = call.attributes.contains("axis") ? call.input(0)
                                                       : out.emit("aten::flatten", {call.input(0)});
-       Value *picks = out.emit("aten::flatten", {out.emit("aten::nonzero", {call.input(1)})});
+       Value *picks =
+           out.emit("aten::squeeze", {out.emit("aten::nonzero", {call.input(1)}), out.integer(1)});
        return out.emit("aten::index_select", {data, out.integer(call.integer("axis", 0)), picks});
      }},
     {"Concat",

@@ -220,6 +220,9 @@ void Translator::translateNode(const NodeProto &node) {
 }
 
 Values Translator::inlineCall(const FunctionProto &function, const Call &call) {
+  for (const auto &[name, attribute] : call.attributes)
+    if (attribute.graph && !attribute.graph->captures.empty())
+      fail("the graph '{}' reads outer values, and so cannot be passed to a function", name);
   Values arguments = call.inputs;
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
   Frame caller = std::exchange(frame, {&function.opsets, call.attributes});

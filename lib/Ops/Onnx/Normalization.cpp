@@ -1,5 +1,5 @@
 #include "../Normalization.h"
-#include "Onnx.h"
+#include "Quantization.h"
 
 namespace fusejit::onnx {
 namespace {
@@ -127,8 +127,8 @@ Abstract embedAndNormalize(Expr ids, MaybeExpr segments, Expr words, Expr places
                            MaybeExpr segmentTable, Expr scale, Expr shift, MaybeExpr mask,
                            MaybeExpr placeIds, double epsilon) {
   requireRank(ids, 2, "input_ids");
-  auto rows = [](Expr table, Expr picks) {
-    return stashed(applyTensorOp("aten::embedding", table, {picks}), {});
+  auto rows = [&](Expr table, Expr picks) {
+    return stashed(cast(applyTensorOp("aten::embedding", table, {picks}), words.dtype()), {});
   };
   Expr sum = rows(words, ids) +
              rows(places, placeIds ? *placeIds : positions(*ids.builder, ids.sizes(), 1));
@@ -138,6 +138,21 @@ Abstract embedAndNormalize(Expr ids, MaybeExpr segments, Expr words, Expr places
   Expr lengths = squeeze(reduce(ScalarOp::Add, cast(valid, DType::Int32), {1}), {1});
   Expr result = normalizeFrom(sum, scale, shift, -1, epsilon, {}, /*centre=*/true)[0];
   return tupleOf({cast(result, words.dtype()), lengths, cast(sum, words.dtype())});
+}
+
+/// Its three tables and two parameters each come with a scale and a zero point.
+Abstract embedQuantized(Expr ids, MaybeExpr segments, Expr words, Expr places,
+                        MaybeExpr segmentTable, Expr scale, Expr shift, MaybeExpr mask,
+                        Expr wordUnit, Expr placeUnit, MaybeExpr segmentUnit, Expr scaleUnit,
+                        Expr shiftUnit, Expr wordZero, Expr placeZero, MaybeExpr segmentZero,
+                        Expr scaleZero, Expr shiftZero, double epsilon) {
+  auto real = [](Expr x, Expr unit, MaybeExpr zero) { return dequantize(x, unit, zero, 0, 0, {}); };
+  if (segmentTable && !segmentUnit)
+    fail("the segments' table needs a scale");
+  return embedAndNormalize(
+      ids, segments, real(words, wordUnit, wordZero), real(places, placeUnit, placeZero),
+      segmentTable ? real(*segmentTable, *segmentUnit, segmentZero) : segmentTable,
+      real(scale, scaleUnit, scaleZero), real(shift, shiftUnit, shiftZero), mask, {}, epsilon);
 }
 
 void defineLayerNorms(OpRegistry &ops) {
@@ -180,6 +195,15 @@ void defineLayerNorms(OpRegistry &ops) {
              "Tensor gamma, Tensor beta, Tensor? mask=None, Tensor? position_ids=None, *, "
              "float epsilon=1e-12, int mask_index_type=1) -> (Tensor, Tensor, Tensor)",
              embedAndNormalize);
+  ops.define(
+      "com_microsoft::QEmbedLayerNormalization(Tensor input_ids, Tensor? segment_ids, "
+      "Tensor word_embedding, Tensor position_embedding, Tensor? segment_embedding, "
+      "Tensor gamma, Tensor beta, Tensor? mask, Tensor word_scale, Tensor position_scale, "
+      "Tensor? segment_scale, Tensor gamma_scale, Tensor beta_scale, Tensor word_zero_point, "
+      "Tensor position_zero_point, Tensor? segment_zero_point, Tensor gamma_zero_point, "
+      "Tensor beta_zero_point, *, float epsilon=1e-12, int mask_index_type=1) -> "
+      "(Tensor, Tensor, Tensor)",
+      embedQuantized);
 }
 
 } // namespace

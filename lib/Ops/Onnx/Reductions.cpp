@@ -39,7 +39,10 @@ void defineTotals(OpRegistry &ops) {
   };
   using D = const Dimensions &;
   define("Sum", sum);
-  define("Mean", meanOver);
+  define("Mean", [](Expr x, D dims) {
+    return meanOver(byteSize(x.dtype()) < 8 && isInteger(x.dtype()) ? cast(x, DType::Int64) : x,
+                    dims);
+  });
   define("Prod", [](Expr x, D dims) { return reduce(ScalarOp::Mul, x, dims); });
   define("Max", [](Expr x, D dims) { return extremum(ScalarOp::Max, x, dims); });
   define("Min", [](Expr x, D dims) { return extremum(ScalarOp::Min, x, dims); });

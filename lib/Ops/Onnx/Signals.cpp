@@ -80,6 +80,8 @@ Expr shortTimeFourier(Expr x, Expr frameStep, MaybeExpr weights, MaybeExpr frame
   requireFloat(x);
   x = x.rank() == 2 ? unsqueeze(x, 2) : x;
   requireRank(x, 3, "signal");
+  if (weights)
+    requireRank(*weights, 1, "window");
   Assumptions &assumptions = x.assumptions();
   int64_t step = assumptions.pin(integerOf(frameStep));
   int64_t length = assumptions.pin(frameLength ? integerOf(*frameLength)
