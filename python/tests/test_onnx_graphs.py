@@ -193,8 +193,8 @@ def test_a_sequence_grows_in_a_loop_and_its_source_does_not(tmp_path):
 def test_a_branch_on_data_sees_outer_values_and_its_own_weights(tmp_path):
     model = parse("""g (bool which, float[3] x) => (y) {
         e = Exp(x)
-        y = If(which) <then_branch = a () => (float[3] p) <float[3] w = {1, 2, 3}> { p = Mul(e, w) },
-                       else_branch = b () => (float[3] q) <float w = {5}> { q = Add(x, w) }>
+        y = If(which) <then_branch = a () => (p) <float[3] w = {1, 2, 3}> { p = Mul(e, w) },
+                       else_branch = b () => (q) <float w = {5}> { q = Add(x, w) }>
     }""")
     check(tmp_path, model, *[[np.array(which), floats(3)] for which in (True, False, True)])
 

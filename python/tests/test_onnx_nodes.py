@@ -31,7 +31,7 @@ DISPUTED = {
 }
 if FOLDER:  # onnx 1.20, after which these were corrected to what ONNX Runtime gives
     DISPUTED |= {
-        "attention_.d_with_.*qk_matmul_(softcap|bias(_.d_mask(_causal)?)?)": "modes 1 and 2 swapped",
+        "attention_.d_with_.*qk_matmul_(softcap|bias(_.d_mask(_causal)?)?)": "swapped modes",
         "maxunpool_export_with_output_shape": "the indices are expected to ignore that shape",
         "resize_downsample_scales_.*_align_corners": "corners are expected at a fractional size",
         "l2normalization_axis_0": "NaN is expected for a vector of zeros",
@@ -43,7 +43,7 @@ else:
         "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
             "ONNX Runtime and onnx 1.20 do not count what lies past the padding"
         ),
-        "logsoftmax_small_log_probability_.*_expanded.*": "the graph itself rounds 1 + x to 1",
+        "logsoftmax_small_log_probability_.*_expanded(_ver18)?": "the graph itself rounds 1 + x to 1",
     }
 
 

@@ -71,7 +71,11 @@ def compare(model, op, folder):
     [
         ("Softmax", original, 5e-6),
         ("Attention", fused, 5e-6),
-        ("MatMulNBits", lambda: quantized_by(MatMulNBitsQuantizer(original(), block_size=32)), 5e-6),
+        (
+            "MatMulNBits",
+            lambda: quantized_by(MatMulNBitsQuantizer(original(), block_size=32)),
+            5e-6,
+        ),
         ("MatMulBnb4", lambda: quantized_by(MatMulBnb4Quantizer(original(), 1, 64)), 5e-6),
         # ONNX Runtime does not round to float16 between ops.
         ("Cast", lambda: convert_float_to_float16(original(), keep_io_types=True), 5e-3),
