@@ -52,7 +52,10 @@ Expr distances(Expr a, Expr b, double order, std::optional<int64_t> mode) {
     return cast(sqrt(maximum(0, sum + squares(columns, b.rank() - 2))), a.dtype());
   }
   Expr apart = difference(unsqueeze(a, a.rank() - 1), unsqueeze(b, b.rank() - 2));
-  if (assumptions.equal(a.sizes().back(), 0))
+  // Unlike a norm of order 0, this lets NaN through.
+  if (order == 0)
+    apart = minimum(1, map(ScalarOp::Ceil, {abs(apart)}));
+  if (order == 0 || assumptions.equal(a.sizes().back(), 0))
     order = 1;
   return cast(normAlong(apart, order, {-1}), a.dtype());
 }

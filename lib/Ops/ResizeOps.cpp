@@ -42,7 +42,7 @@ struct Upsampling {
     Assumptions &assumptions = x.assumptions();
     const Index &size = sizes[dim - 2];
     // For small images, PyTorch lets sizes that stay or double overrule the scale.
-    if (scale && *scale != std::trunc(*scale) && *scale < 3 && !exact && sizes.size() == 2 &&
+    if (scale && !wholeFactor(x.size(dim), size, scale) && !exact && sizes.size() == 2 &&
         (assumptions.equal(size, x.size(dim)) || assumptions.equal(size, x.size(dim) * 2)) &&
         assumptions.lessEqual(sizes[0] + sizes[1], 128))
       scale = std::nullopt;

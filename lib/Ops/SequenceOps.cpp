@@ -23,9 +23,10 @@ Expr evenlySpaced(Expr start, Expr end, const Index &count, DType dtype) {
   Expr at = counter(*start.builder, count, dtype);
   Expr first = cast(start, dtype);
   Expr last = cast(end, dtype);
-  Expr step = (last - first) / sizeLiteral(at, max(count - 1, 1));
+  Expr gaps = sizeLiteral(at, count - 1);
+  Expr step = where(gaps > 0, (last - first) / gaps, 0);
   return where(at < sizeLiteral(at, max(floorDiv(count, 2), 1)), fma(step, at, first),
-               fma(step, at - sizeLiteral(at, count - 1), last));
+               fma(step, at - gaps, last));
 }
 
 /// alpha - beta * cos(x) over one turn.

@@ -21,16 +21,18 @@ IMAGE_OPS = cases("""
     F.interpolate(x[None], scale_factor=2.0, mode='trilinear')
     F.grid_sample(x, g, align_corners=False) | F.grid_sample(x, g, 'bicubic', 'reflection', True)
     F.affine_grid(g[:, 0, :3].mT, x.size(), False) | F.pixel_unshuffle(F.pixel_shuffle(x, 2) + 1, 2)
-    F.pad(x, [2, 3, 1, -1], 'reflect') | F.pad(x, [0, 3, 1, 2], 'replicate') | x.roll([1, -9], [2, 3])
-    F.pad(x, [2, 3, 1, 0], 'circular') | F.channel_shuffle(x, 2) | F.local_response_norm(x, 3)
+    F.pad(x, [2, 3, 1, -1], 'reflect') | F.pad(x, [0, 3, 1, 2], 'replicate')
+    x.roll([1, -9], [2, 3]) | F.pad(x, [2, 3, 1, 0], 'circular') | F.channel_shuffle(x, 2)
+    F.local_response_norm(x, 3)
     F.fold(F.unfold(x, 3, padding=1, stride=2), x.shape[2:], 3, padding=1, stride=2)
     F.instance_norm(x) | F.group_norm(x, 2) | F.normalize(x) | F.cosine_similarity(x, x.flip(0))
     F.prelu(x, g[0, 0, :4, 0]) | F.selu(x) + F.celu(x) + F.softsign(x) + F.threshold(x, 0.1, 2.0)
     torch.einsum('bchw,bdhw->bcd', x, x) | torch.tensordot(x, x, dims=([2, 3], [2, 3]))
     torch.var_mean(x, [2, 3]) | x.flatten(2).topk(5) | x.argsort(-1) | x.cummax(2) | x.median(1)
-    x.scatter_add(1, x.argsort(1), x) | x.take_along_dim(x.argsort(2), 2) | x[x > 0] | x.diagonal(1, 2, 3)
-    torch.cdist(x[0], x[1]) | F.one_hot(x.argmax(1), 4) | torch.linspace(0, 1, x.size(3)) + x
-    torch.meshgrid([x[0, 0, 0], x[0, 0, :, 0]], indexing='ij') | torch.eye(x.size(2)) @ x
+    x.scatter_add(1, x.argsort(1), x) | x.take_along_dim(x.argsort(2), 2) | x[x > 0]
+    x.diagonal(1, 2, 3) | torch.cdist(x[0], x[1]) | F.one_hot(x.argmax(1), 4)
+    torch.linspace(0, 1, x.size(3)) + x | torch.meshgrid([x[0, 0, 0], x[0, 0, :, 0]], indexing='ij')
+    torch.eye(x.size(2)) @ x
     F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], is_causal=True, enable_gqa=True)
     F.embedding_bag((x[0, 0] > 0).long(), x[1, 0]) | torch.bucketize(x, torch.arange(-2, 3) / 2)
     z = x.clone(); z[:, 1, ::2] = 1.0; z[:, :, 1] += x[:, :, 0]; z | x.unfold(3, 3, 2).sum(-1)
