@@ -163,7 +163,7 @@ void defineArrangementOps(OpRegistry &ops) {
                for (size_t dim = 0, added = self.rank() - sizes.size(); dim < self.rank(); ++dim)
                  if (dim < added || !self.assumptions().equal(sizes[dim - added], self.size(dim)))
                    dims.emplace_back(Index(static_cast<int64_t>(dim)));
-               return dims.empty()
+               return dims.empty() && !sizes.empty()
                           ? self
                           : reshape(applyTensorOp("aten::sum", self, {tupleOf(dims)}), sizes);
              });

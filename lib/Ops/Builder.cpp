@@ -94,6 +94,8 @@ Expr Builder::create(const std::string &kind, std::span<const Expr> operands, DT
     fail("a tensor would have {} dimensions; the limit is {}", sizes.size(), maxRank);
   if (isEmpty(sizes) && std::ranges::all_of(sizes, &Index::isConstant))
     return constant(Tensor::empty(dtype, evaluate(sizes, {})));
+  if (isEmpty(sizes) && kind != kindOf(Primitive::View) && kind != kindOf(Primitive::Index))
+    return view(scalar(Scalar::fromInt(0, dtype)), sizes, {});
   Node *node = createNode(kind, operands);
   for (auto &[name, attribute] : attributes)
     node->set(std::move(name), std::move(attribute));

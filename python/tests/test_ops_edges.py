@@ -133,3 +133,10 @@ def test_changing_float(tmp_path, text):
     module = program.load(tmp_path, "scripted")
     for k in [0.5, 1.5, -0.0, -3.0, 65504.0, 1e5, -1e5, math.inf, math.nan, 2.5]:
         program.assert_agrees(module, x, k)
+
+
+def test_an_empty_result_with_changing_sizes(tmp_path):
+    program = Program("torch.adaptive_max_pool1d(x, [0])", {"x": torch.randn(4, 4, 2)})
+    module = program.load(tmp_path, "scripted")
+    for batch in [4, 2, 3]:
+        program.assert_agrees(module, torch.randn(batch, 4, 2))

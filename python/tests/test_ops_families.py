@@ -23,6 +23,10 @@ ELEMENTWISE = cases("""
     x.relu() | F.relu6(x) | F.hardtanh(x, 0.0, 2.0) | F.silu(x) | F.mish(x) | F.hardsigmoid(x)
     F.hardswish(x) | F.leaky_relu(x, 0.25) | F.elu(x) | F.softplus(x) | F.logsigmoid(x)
     F.gelu(x) | F.gelu(x, approximate='tanh') | x.double() | x.to(torch.bool) | x.clone().mul_(y)
+    x.tan() | x.asin() | x.acos() | x.atan() | x.sinh() | x.cosh() | x.asinh() | x.acosh()
+    x.atanh() | x.erfc() | x.lgamma() | x.atan2(y) | x.copysign(y) | x.signbit() | x.fmax(y)
+    x.frac() | x.xlogy(y) | x.isclose(y) | F.selu(x) | F.hardshrink(x) | F.softshrink(x, 1.0)
+    x.double().hypot(y.double()) | x.float().logaddexp(y.float()) | (x.float() * 1e37).asinh()
 """)
 STRUCTURED = cases("""
     x.sum() | x.sum(1) | x.mean(0, True) | x[:, :2].prod(1) | x.cumsum(1) | x[:, :2].cumprod(1)
