@@ -115,6 +115,7 @@ private:
       return fromPiece(node, at);
     case Primitive::Map: {
       std::vector<Element> operands;
+      operands.reserve(node.inputs().size());
       for (size_t i = 0; i < node.inputs().size(); ++i)
         operands.push_back(operand(node, i, at));
       return apply(*mapOpOf(node), operands, node.inputs().back()->dtype(), value->dtype());
@@ -190,6 +191,7 @@ private:
       if (auto symbolic = applyToSymbols(op, operands, from, to))
         return *symbolic;
     std::vector<Scalar> pinned;
+    pinned.reserve(operands.size());
     for (const Element &element : operands)
       pinned.push_back(pin(element, from));
     return evaluate(op, pinned, to);

@@ -43,7 +43,7 @@ else:
         "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
             "ONNX Runtime and onnx 1.20 do not count what lies past the padding"
         ),
-        "logsoftmax_small_log_probability_.*_expanded(_ver18)?": "the graph itself rounds 1 + x to 1",
+        "logsoftmax_small_log_probability_.*_expanded(_ver18)?": "the graph rounds 1 + x to 1",
     }
 
 

@@ -117,7 +117,7 @@ Expr rotate(Expr heads, Expr cosines, Expr sines, bool interleaved) {
   requireFloat(heads);
   requireRank(cosines, 3, "cos_cache");
   requireRank(sines, 3, "sin_cache");
-  Index pairs = cosines.size(2);
+  const Index &pairs = cosines.size(2);
   if (heads.assumptions().less(heads.size(3), pairs * 2))
     fail("{} has too many angles for {}", cosines.describe(), heads.describe());
   Expr x = widen(heads);

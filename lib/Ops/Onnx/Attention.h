@@ -20,7 +20,7 @@ public:
   Attention(Expr query, Expr key, Expr value);
 
   /// Adds to the scores.
-  void addBias(Expr bias);
+  void addBias(Expr more);
   /// Hides the keys where `visible` is false.
   void restrictTo(Expr visible);
   /// The positions of the queries and of the keys, which broadcast against the scores.
