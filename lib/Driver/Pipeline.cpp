@@ -24,9 +24,11 @@ std::span<const NamedPass> pipeline() {
   static constexpr auto passes = std::to_array<NamedPass>({
       {"simplify", simplifyAlgebra},
       {"carry-layouts", carryLayouts},
-      {"fold-constants", foldConstants},
+      // Equal constants would look different once folded.
+{"cse", eliminateCommonSubexpressions},
+{"fold-constants", foldConstants},
       {"pack-weights", packWeights},
-      // Those three leave work for it.
+      // Those passes leave work for it.
       {"simplify", simplifyAlgebra},
       {"cse", eliminateCommonSubexpressions},
       {"dce", eliminateDeadCode},

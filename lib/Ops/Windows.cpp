@@ -157,18 +157,15 @@ std::pair<Index, Index> Windows::locate(size_t axis, const Indices &within) cons
   return {position, min(max(position, 0), end - 1)};
 }
 
-Expr Windows::maskPadding(Expr value, const Indices &within, Expr outside) const {
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
+Expr Windows::maskPadding(Expr value, const Indices &within, size_t axis, Expr outside) const {
     auto [position, nearest] = locate(axis, within);
     if (position == nearest)
-      continue;
+      return value;
     Indices sizes(value.rank(), 1);
     sizes[2 + axis] = axes[axis].count;
     if (reduces)
       sizes[resultSizes.size() + axis] = axes[axis].taps;
-    value = where(equal(fill.builder->index(position - nearest, sizes), 0), value, outside);
-  }
-  return value;
+    return where(equal(fill.builder->index(position - nearest, sizes), 0), value, outside);
 }
 
 Windows::Tap Windows::read(const Indices &sizes, const Indices &within) const {
@@ -180,7 +177,9 @@ Windows::Tap Windows::read(const Indices &sizes, const Indices &within) const {
     at[2 + axis] = isPadded ? position + axes[axis].before : nearest;
   }
   Expr value = view(source, sizes, at);
-  return {isPadded ? value : maskPadding(value, within, fill), within};
+  for (size_t axis = reduces ? 0 : axes.size() - 1; !isPadded && axis < axes.size(); ++axis)
+    value = maskPadding(value, within, axis, fill);
+  return {value, within};
 }
 
 Expr Windows::combine(ScalarOp op, const std::function<Expr(const Tap &)> &term,
@@ -198,13 +197,26 @@ Expr Windows::combine(ScalarOp op, const std::function<Expr(const Tap &)> &term,
     Tap all = read(sizes, {at.end() - std::ssize(axes), at.end()});
     return squeeze(reduce(op, expand(weighted(all), sizes), dims), dims);
   }
-  Expr total = weighted(read(resultSizes, Indices(axes.size(), 0)));
-  for (int64_t number = 1; number < product(taps).constant(); ++number) {
-    Tap tap = read(resultSizes, delinearize(number, taps));
-    total = weight && isFloat(total.dtype()) ? fma(term(tap), weight(tap), total)
-                                             : map(op, {total, weighted(tap)});
-  }
-  return expand(total, resultSizes);
+  // A whole line that lies in the padding is masked once, so that few masks are live at a time.
+  Indices within(axes.size());
+  std::function<Expr(size_t)> combineFrom = [&](size_t axis) {
+    std::optional<Expr> total;
+    for (int64_t position = 0; position < taps[axis].constant(); ++position) {
+      within[axis] = position;
+      if (axis + 1 < axes.size()) {
+        Expr part = combineFrom(axis + 1);
+        Expr identity = fill.builder->scalar(identityOf(op, part.dtype()));
+        part = isPadded ? part : maskPadding(part, within, axis, identity);
+        total = total ? map(op, {*total, part}) : part;
+      } else if (Tap tap = read(resultSizes, within); total && weight && isFloat(total->dtype())) {
+        total = fma(term(tap), weight(tap), *total);
+      } else {
+        total = total ? map(op, {*total, weighted(tap)}) : weighted(tap);
+      }
+    }
+    return expand(*total, resultSizes);
+  };
+  return combineFrom(0);
 }
 
 Expr Windows::weightOf(const Tap &tap, Expr weights) {
@@ -222,7 +234,10 @@ Expr Windows::offsetOf(const Tap &tap, const Indices &strides, Expr outside) con
     offset = offset + locate(axis, tap.within).first * strides[axis];
   Indices sizes = tap.value.sizes();
   sizes[0] = sizes[1] = 1;
-  return maskPadding(fill.builder->index(offset, sizes), tap.within, outside);
+  Expr value = fill.builder->index(offset, sizes);
+  for (size_t axis = 0; axis < axes.size(); ++axis)
+    value = maskPadding(value, tap.within, axis, outside);
+  return value;
 }
 
 Expr Windows::tapsInside(bool countsPadding) const {

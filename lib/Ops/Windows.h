@@ -54,7 +54,7 @@ public:
 
   /// One tap of every window, or else all taps, in further dimensions.
   struct Tap {
-    /// What the window holds there, which outside the input is the fill.
+    /// What the window holds there. Outside the input that is the fill, or else is not used.
     Expr value;
     /// The tap's coordinates within the window.
     Indices within;
@@ -73,7 +73,7 @@ public:
 private:
   /// The tap's position along an axis, and the nearest that is in both its window and the input.
   std::pair<Index, Index> locate(size_t axis, const Indices &within) const;
-  Expr maskPadding(Expr value, const Indices &within, Expr outside) const;
+  Expr maskPadding(Expr value, const Indices &within, size_t axis, Expr outside) const;
   Tap read(const Indices &sizes, const Indices &within) const;
 
   WindowAxes axes;

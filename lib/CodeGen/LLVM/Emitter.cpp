@@ -134,7 +134,22 @@ private:
     registers[s.result.id] = emitMask(builder, s.result.lanes, valueOf(s.count));
   }
 
+  /// One condition for several registers. As one wide mask, it would be split again at each use.
+  void emitUniformSelect(const Compute &s, int lanes) {
+    Value *mask = splat(valueOf(s.operands[0]), lanes);
+    llvm::SmallVector<Value *> parts;
+    for (int first = 0; first < s.result.lanes; first += lanes) {
+      auto part = [&](const Reg &operand) {
+        return builder.CreateShuffleVector(splat(valueOf(operand), s.result.lanes), llvm::createSequentialMask(first, lanes, 0));
+      };
+      parts.push_back(builder.CreateSelect(mask, part(s.operands[1]), part(s.operands[2])));
+    }
+    registers[s.result.id] = llvm::concatenateVectors(builder, parts);
+  }
+
   void emit(const Compute &s) {
+    if (int lanes = target.lanes(s.result.dtype); s.op == ScalarOp::Select && s.operands[0].lanes == 1 && s.result.lanes > lanes)
+      return emitUniformSelect(s, lanes);
     Values operands;
     for (const Reg &operand : s.operands)
       operands.push_back(splat(valueOf(operand), s.result.lanes));
