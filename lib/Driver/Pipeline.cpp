@@ -25,8 +25,8 @@ std::span<const NamedPass> pipeline() {
       {"simplify", simplifyAlgebra},
       {"carry-layouts", carryLayouts},
       // Equal constants would look different once folded.
-{"cse", eliminateCommonSubexpressions},
-{"fold-constants", foldConstants},
+      {"cse", eliminateCommonSubexpressions},
+      {"fold-constants", foldConstants},
       {"pack-weights", packWeights},
       // Those passes leave work for it.
       {"simplify", simplifyAlgebra},

@@ -158,14 +158,14 @@ std::pair<Index, Index> Windows::locate(size_t axis, const Indices &within) cons
 }
 
 Expr Windows::maskPadding(Expr value, const Indices &within, size_t axis, Expr outside) const {
-    auto [position, nearest] = locate(axis, within);
-    if (position == nearest)
-      return value;
-    Indices sizes(value.rank(), 1);
-    sizes[2 + axis] = axes[axis].count;
-    if (reduces)
-      sizes[resultSizes.size() + axis] = axes[axis].taps;
-    return where(equal(fill.builder->index(position - nearest, sizes), 0), value, outside);
+  auto [position, nearest] = locate(axis, within);
+  if (position == nearest)
+    return value;
+  Indices sizes(value.rank(), 1);
+  sizes[2 + axis] = axes[axis].count;
+  if (reduces)
+    sizes[resultSizes.size() + axis] = axes[axis].taps;
+  return where(equal(fill.builder->index(position - nearest, sizes), 0), value, outside);
 }
 
 Windows::Tap Windows::read(const Indices &sizes, const Indices &within) const {

@@ -40,9 +40,13 @@ bool Target::runsOnHost() const {
 int Target::panelWidth(DType dtype, int64_t columns) const {
   int64_t vectors = std::max<int64_t>(1, (columns + lanes(dtype) - 1) / lanes(dtype));
   int64_t widest = vectorRegisters / 8;
-  // Equal panels waste the fewest lanes: 80 columns are two panels of 48, not 64 and 16.
+  // Equal panels waste the fewest lanes: 96 columns are two panels of 48, not 64 and 32.
   int64_t panels = (vectors + widest - 1) / widest;
-  return static_cast<int>((vectors + panels - 1) / panels) * lanes(dtype);
+  int64_t each = (vectors + panels - 1) / panels;
+  // With registers to spare, 160 columns are two panels of 80, not three of 64.
+  if (widest > 2 && vectors % each != 0 && vectors % (widest + 1) == 0)
+    each = widest + 1;
+  return static_cast<int>(each) * lanes(dtype);
 }
 
 int Target::tileRows(DType dtype, int panelWidth) const {

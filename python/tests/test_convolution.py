@@ -70,6 +70,19 @@ def test_pool(check, pool, channels):
         harness.assert_matches_eager(module, pool, x)
 
 
+@pytest.mark.parametrize("padding", [0, 1, (2, 1)])
+def test_winograd(check, padding):
+    layer = nn.Conv2d(50, 70, 3, padding=padding)
+    x = torch.randn(2, 50, 12, 13)
+    module = check(layer, x)
+    assert "Float(4, 4, 2, " in module.explain(x)
+    for shape in [(1, 50, 17, 16), (3, 50, 3, 3)]:
+        harness.assert_matches_eager(module, layer, torch.randn(shape))
+    x[0, 0, 5, 6] = torch.inf
+    expected, actual = layer(x), module(x)
+    assert torch.equal(actual.isfinite(), expected.isfinite())
+
+
 def test_weights_that_are_inputs(check):
     def convolve(x, weight):
         return F.conv2d(x, weight, padding="same", groups=2)

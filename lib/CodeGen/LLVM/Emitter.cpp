@@ -140,7 +140,8 @@ private:
     llvm::SmallVector<Value *> parts;
     for (int first = 0; first < s.result.lanes; first += lanes) {
       auto part = [&](const Reg &operand) {
-        return builder.CreateShuffleVector(splat(valueOf(operand), s.result.lanes), llvm::createSequentialMask(first, lanes, 0));
+        return builder.CreateShuffleVector(splat(valueOf(operand), s.result.lanes),
+                                           llvm::createSequentialMask(first, lanes, 0));
       };
       parts.push_back(builder.CreateSelect(mask, part(s.operands[1]), part(s.operands[2])));
     }
@@ -148,7 +149,8 @@ private:
   }
 
   void emit(const Compute &s) {
-    if (int lanes = target.lanes(s.result.dtype); s.op == ScalarOp::Select && s.operands[0].lanes == 1 && s.result.lanes > lanes)
+    if (int lanes = target.lanes(s.result.dtype);
+        s.op == ScalarOp::Select && s.operands[0].lanes == 1 && s.result.lanes > lanes)
       return emitUniformSelect(s, lanes);
     Values operands;
     for (const Reg &operand : s.operands)
@@ -252,12 +254,10 @@ private:
   }
 
   void emit(const TileMultiply &s) {
-    Values arguments{pointerTo(s.a),          valueOf(s.aRowStride),
-                     valueOf(s.aDepthStride), pointerTo(s.b),
-                     valueOf(s.bDepthStride), pointerTo(s.c),
-                     valueOf(s.cRowStride),   valueOf(s.depth),
-                     valueOf(s.accumulate),   pointerTo({s.b.buffer, s.prefetch}),
-                     valueOf(s.prefetchStep)};
+    Values arguments{pointerTo(s.a),        valueOf(s.aRowStride),   valueOf(s.aDepthStride),
+                     pointerTo(s.b),        valueOf(s.bDepthStride), pointerTo(s.c),
+                     valueOf(s.cRowStride), valueOf(s.depth),        valueOf(s.accumulate),
+                     pointerTo(s.prefetch), valueOf(s.prefetchStep)};
     if (s.rowOffsets || s.runs != 1)
       arguments.insert(arguments.end(), {pointerTo(s.rowOffsets.value_or(s.a)), valueOf(s.runs),
                                          valueOf(s.aRunStride), valueOf(s.bRunStride)});

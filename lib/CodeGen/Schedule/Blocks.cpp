@@ -119,9 +119,15 @@ private:
     Axis *rows = axisOf(rowVar);
     if (!rows)
       return;
+    int64_t rightBytes = context.hint(contraction.columns) * byteSize(contraction.dtype);
+    for (Var var : contraction.bound)
+      rightBytes *= context.hint(var);
+    // Weights that stay in the second-level cache need fewer rows, whose scratch then stays in the
+    // first.
+    bool streams = columns && (pass.packed || rightBytes > context.target.cacheBytes / 4);
     int64_t wanted = columns ? rowsPerPanel : 2 * elementsInScratch / longestScratchRow();
-    // 24 rows are whole tiles at every panel width.
-    int64_t capacity = std::clamp<int64_t>(wanted / 24 * 24, 24, columns ? rowsPerPanel : 48);
+    // 24 rows are whole tiles at the common panel widths.
+    int64_t capacity = std::clamp<int64_t>(wanted / 24 * 24, 24, streams ? rowsPerPanel : 48);
     // Equal blocks, so that none is too short to pay for reading the right-hand side.
     const Index &extent = context.extent(rows->var);
     Index each = ceilDiv(extent, max(ceilDiv(extent, capacity), 1));

@@ -18,7 +18,7 @@ public:
       : box(box), pass(box.nest.passes[position]), term(*pass.contraction()),
         rows(rowsOf(term, pass.kept)), panel(box.context.panelWidth(term)),
         tileRows(box.context.target.tileRows(term.dtype, panel)),
-        c(box.addressOf(*box.nest.scratchOf(&term))) {
+        c(pass.direct ? pass.direct->to : box.addressOf(*box.nest.scratchOf(&term))) {
     // Equal tiles: a last one of a row or two cannot hide the latency of its few sums.
     if (Index count = rows ? box.rangeOf(*rows).length : 0; count.isConstant() && count != 0)
       tileRows = static_cast<int>(ceilDiv(count, ceilDiv(count, tileRows)).constant());
@@ -54,6 +54,45 @@ private:
     return var ? *address.offset.coefficient(variableOf(*var)) : 0;
   }
 
+  Index stepWithinLine(const Index &step, const Writer &writer) const {
+    return writer.let(min(step, cacheLineBytes / byteSize(term.dtype)));
+  }
+
+  /// Packed weights are read in order. Between them, the tiles fetch the block that comes next.
+  void prefetchWeights(TileMultiply &tile, const Range &range, Variable row,
+                       const Writer &writer) const {
+    tile.prefetchStep =
+        stepWithinLine(ceilDiv(panel, max(ceilDiv(range.length, tileRows), 1)), writer);
+    Index done = floorDiv(Index(row) - range.begin, tileRows);
+    tile.prefetch.offset = b.offset + tile.depth * tile.runs * (done * tile.prefetchStep + panel);
+  }
+
+  /// Memory is idle while tiles run, so those of a box's last contraction fetch the rows that the
+  /// next box will write, each an equal part.
+  void prefetchOutput(TileMultiply &tile, const Range &range, Variable row,
+                      const Writer &writer) const {
+    const Write *last = pass.direct;
+    for (const Pass &later :
+         std::span(box.nest.passes).subspan(&pass - box.nest.passes.data() + 1)) {
+      if (later.contraction())
+        return;
+      last = later.writes.empty() ? last : later.writes.back();
+    }
+    const Index &columns = box.context.extent(term.columns);
+    if (!last || last->term->dtype != term.dtype || setOf(last->domain) != term.free ||
+        !columns.isConstant() || !tile.depth.isConstant() ||
+        last->to.offset.coefficient(row) != columns)
+      return;
+    Variable column = variableOf(term.columns);
+    Index part = ceilDiv(columns, ceilDiv(columns, panel));
+    Index next = last->to.offset.substitute(column, 0).substitute(row, range.end());
+    tile.prefetch = {
+        last->to.buffer,
+        next + (floorDiv(Index(column), panel) * range.length + Index(row) - range.begin) * part};
+    tile.prefetchStep =
+        stepWithinLine(ceilDiv(part * tileRows, max(tile.depth * tile.runs, 1)), writer);
+  }
+
   void writePanel(const Writer &writer) const {
     Var inner = term.bound.back();
     Index k(variableOf(inner));
@@ -77,7 +116,7 @@ private:
                       .columns = panel,
                       .depth = exactDiv(depth, block) ? block : inBlock.let(min(block, depth - k)),
                       .accumulate = k,
-                      .prefetch = b.offset,
+                      .prefetch = b,
                       .runs = runs ? box.context.extent(*runs) : 1,
                       .aRunStride = stepOf(a, runs),
                       .bRunStride = stepOf(b, runs)};
@@ -92,14 +131,10 @@ private:
     }
     // Small weights stay in the cache, where fetching them again only takes bandwidth.
     Index bytes = wholeDepth * box.context.extent(term.columns) * byteSize(term.dtype);
-    if (term.panel && !pass.packed && bytes.constant() > box.context.target.cacheBytes / 4) {
-      // Packed weights are read in order. Between them, the tiles fetch the block that comes next.
-      Index tiles = max(ceilDiv(range.length, tileRows), 1);
-      tile.prefetchStep =
-          inBlock.let(min(ceilDiv(panel, tiles), cacheLineBytes / byteSize(term.dtype)));
-      Index done = floorDiv(Index(row) - range.begin, tileRows);
-      tile.prefetch = b.offset + tile.depth * tile.runs * (done * tile.prefetchStep + panel);
-    }
+    if (term.panel && !pass.packed && bytes.constant() > box.context.target.cacheBytes / 4)
+      prefetchWeights(tile, range, row, inBlock);
+    else if (rows && outerDepth.empty() && block == depth)
+      prefetchOutput(tile, range, row, inBlock);
     Index split = range.begin + floorDiv(range.length, tileRows) * tileRows;
     if (split != range.begin)
       inBlock.add(Loop{row, range.begin, split, tileRows, {}, {tile}});

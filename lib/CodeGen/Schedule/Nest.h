@@ -39,6 +39,8 @@ struct Pass {
   std::optional<size_t> packed;
   /// Likewise with its RowOffset, unless the rows lie evenly after all.
   std::optional<size_t> rowOffsets;
+  /// For a contraction that nothing else reads, the write that its tiles do themselves.
+  const Write *direct = nullptr;
 
   /// Whether it copies one load to scratch in squares, along the last two kept loops. The load is
   /// contiguous in the first of them, and the scratch in the second.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace fusejit::kernel {
 namespace {
@@ -67,7 +68,8 @@ public:
         addTotal(*term, level);
     }
     for (const Write *write : cluster.writes)
-      sweepAt(readyAt(write->term), setOf(write->domain)).writes.push_back(write);
+      if (!directWrites.contains(write))
+        sweepAt(readyAt(write->term), setOf(write->domain)).writes.push_back(write);
     for (auto &[level, pass] : pending)
       commit(std::move(pass));
     for (size_t pass = 0; pass < nest.passes.size(); ++pass)
@@ -161,8 +163,26 @@ private:
       pass.packed = addPacked(b, endingIn(b->free, {depth, term.columns}), panel);
       level = std::max(level, readyAt(b) + 1);
     }
-    addScratch(&term, pass.kept, panel);
+    pass.direct = directWriteOf(term, pass.kept, panel);
+    if (pass.direct)
+      directWrites.insert(pass.direct);
+    else
+      addScratch(&term, pass.kept, panel);
     pending.emplace(level, std::move(pass));
+  }
+
+  /// Tiles store whole panels of contiguous columns.
+  const Write *directWriteOf(const Term &product, std::span<const Var> kept, int panel) const {
+    auto write = std::ranges::find(cluster.writes, &product, &Write::term);
+    bool fits = std::ranges::count(cluster.writes, &product, &Write::term) == 1 &&
+                std::ranges::none_of(cluster.terms,
+                                     [&](const Term *term) {
+                                       return std::ranges::count(term->operands, &product) > 0;
+                                     }) &&
+                setOf((*write)->domain) == product.free && isLinearIn((*write)->to.offset, kept) &&
+                (*write)->to.offset.coefficient(variableOf(product.columns)) == Index(1) &&
+                exactDiv(context.extent(product.columns), panel);
+    return fits ? *write : nullptr;
   }
 
   void commit(Pass pass) {
@@ -215,6 +235,7 @@ private:
   /// Passes of one level do not depend on one another.
   std::unordered_map<const Term *, int> levels;
   std::multimap<int, Pass> pending;
+  std::set<const Write *> directWrites;
   std::unordered_map<const Term *, size_t> computedIn;
 };
 

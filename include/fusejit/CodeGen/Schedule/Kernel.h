@@ -119,8 +119,10 @@ struct TileMultiply {
   Index depth;
   /// Unless this is zero, the product is added to c.
   Index accumulate;
-  /// An offset in b's buffer, and the elements by which it advances with each step of the depth.
-  Index prefetch, prefetchStep;
+  /// What to fetch meanwhile, and the elements of b's dtype by which that advances with each step
+  /// of the depth.
+  Address prefetch;
+  Index prefetchStep;
   /// In place of aRowStride: int64 offsets from `a`, one for each row.
   std::optional<Address> rowOffsets;
   /// The depth is this many runs of `depth` elements, such as the lines of a convolution's window.
