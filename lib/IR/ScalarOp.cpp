@@ -19,7 +19,7 @@ constexpr auto table = std::to_array<ScalarOpInfo>({
     {"neg", 1, Numbers, 1},      {"abs", 1, Numbers, 1},    {"not", 1, Bits, 1},
     {"floor", 1, Floats, 1},     {"ceil", 1, Floats, 1},    {"round", 1, Floats, 1},
     {"trunc", 1, Floats, 1},     {"sqrt", 1, Floats, 8},    {"exp", 1, Floats, 12},
-    {"expm1", 1, Floats, 40},    {"log", 1, Floats, 25},    {"log1p", 1, Floats, 40},
+    {"expm1", 1, Floats, 20},    {"log", 1, Floats, 25},    {"log1p", 1, Floats, 40},
     {"tanh", 1, Floats, 18},     {"erf", 1, Floats, 18},    {"sin", 1, Floats, 40},
     {"cos", 1, Floats, 40},      {"tan", 1, Floats, 60},    {"asin", 1, Floats, 60},
     {"acos", 1, Floats, 60},     {"atan", 1, Floats, 60},   {"sinh", 1, Floats, 60},

@@ -1,9 +1,8 @@
 #include "Torch.h"
 
+#include "DLPackExchange.h"
 #include "NumPy.h"
 #include "fusejit/Support/Check.h"
-
-#include <dlpack/dlpack.h>
 
 #include <algorithm>
 
@@ -19,6 +18,8 @@ struct Api {
   nb::handle toDlpack;
   nb::handle fromNumpy;
   nb::handle bfloat16;
+  /// Several times as quick as those, but only recent releases have it.
+  const dlpack::Exchange *exchange;
 };
 
 /// Empty until torch is found. The GIL guards it.
@@ -32,6 +33,12 @@ bool findApi() {
   api = {keep(torch.attr("Tensor")), keep(torch.attr("Tensor").attr("is_neg")),
          keep(torch.attr("to_dlpack")), keep(torch.attr("from_numpy")),
          keep(torch.attr("bfloat16"))};
+  nb::object capsule = nb::getattr(api.tensorType, "__dlpack_c_exchange_api__", nb::none());
+  if (constexpr const char *name = "dlpack_exchange_api"; PyCapsule_IsValid(capsule.ptr(), name)) {
+    const auto *exchange =
+        static_cast<const dlpack::Exchange *>(PyCapsule_GetPointer(capsule.ptr(), name));
+    api.exchange = exchange->version.major == 1 ? exchange : nullptr;
+  }
   return true;
 }
 
@@ -63,14 +70,59 @@ DType dtypeOf(nb::handle tensor, DLDataType type) {
        attributeText(tensor, "layout"), attributeText(tensor, "dtype"));
 }
 
-nb::object exportCapsule(nb::handle tensor, bool &copied) {
+/// Gives a capsule that owns `exported`.
+nb::object exportAsItIs(nb::handle tensor, const DLTensor *&exported) {
+  if (!api.exchange) {
+    // A capsule that nobody consumes releases the tensor when it dies.
+    nb::object capsule = api.toDlpack(tensor);
+    exported = &static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))
+                    ->dl_tensor;
+    return capsule;
+  }
+  dlpack::VersionedTensor *managed = nullptr;
+  if (api.exchange->fromObject(tensor.ptr(), &managed) != 0)
+    throw nb::python_error();
+  exported = &managed->tensor;
+  return nb::capsule(managed, [](void *held) noexcept {
+    static_cast<dlpack::VersionedTensor *>(held)->deleter(
+        static_cast<dlpack::VersionedTensor *>(held));
+  });
+}
+
+nb::object handOver(Tensor tensor) {
+  struct Held {
+    dlpack::VersionedTensor managed;
+    Tensor tensor;
+  };
+  auto *held = new Held{{}, std::move(tensor)};
+  Tensor &own = held->tensor;
+  DLDataType type{typeCodes[static_cast<size_t>(own.dtype)],
+                  static_cast<uint8_t>(8 * byteSize(own.dtype)), 1};
+  held->managed = {api.exchange->version,
+                   held,
+                   [](dlpack::VersionedTensor *self) { delete static_cast<Held *>(self->context); },
+                   0,
+                   {own.data,
+                    {kDLCPU, 0},
+                    static_cast<int>(own.rank()),
+                    type,
+                    own.sizes.begin(),
+                    own.strides.begin(),
+                    0}};
+  void *object = nullptr;
+  if (api.exchange->toObject(&held->managed, &object) != 0)
+    throw nb::python_error();
+  return nb::steal(static_cast<PyObject *>(object));
+}
+
+nb::object exportCapsule(nb::handle tensor, const DLTensor *&exported, bool &copied) {
   try {
     // DLPack would silently drop a negation that torch has put off.
     if (api.isNegated(tensor).is(Py_True)) [[unlikely]] {
       copied = true;
-      return api.toDlpack(tensor.attr("resolve_neg")());
+      return exportAsItIs(tensor.attr("resolve_neg")(), exported);
     }
-    return api.toDlpack(tensor);
+    return exportAsItIs(tensor, exported);
   } catch (const nb::python_error &error) {
     if (!error.matches(PyExc_Exception))
       throw;
@@ -91,10 +143,9 @@ bool isTensor(nb::handle object) {
 }
 
 nb::object view(nb::handle tensor, Tensor &view) {
-  // A capsule that nobody consumes releases the tensor when it dies.
-  nb::object capsule = exportCapsule(tensor, view.readOnly);
-  const DLTensor &exported =
-      static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))->dl_tensor;
+  const DLTensor *found = nullptr;
+  nb::object capsule = exportCapsule(tensor, found, view.readOnly);
+  const DLTensor &exported = *found;
   view.dtype = dtypeOf(tensor, exported.dtype);
   view.sizes = Dims(std::span(exported.shape, exported.ndim));
   view.strides = exported.strides ? Dims(std::span(exported.strides, exported.ndim))
@@ -116,6 +167,8 @@ nb::object wrap(Tensor tensor) {
     copyElements(tensor, copy);
     tensor = std::move(copy);
   }
+  if (api.exchange)
+    return handOver(std::move(tensor));
   if (tensor.dtype != DType::BFloat16)
     return api.fromNumpy(numpy::wrap(std::move(tensor)));
   // NumPy has no bfloat16, so the bits travel as int16.

@@ -111,7 +111,7 @@ TEST(CompiledScalarOps, InlinedFunctionsKeepTheirErrorBound) {
   for (int64_t i = 0; i < input.numel(); ++i)
     input.as<uint32_t>()[i] = static_cast<uint32_t>(i * stride);
   for (const Target &target : hostTargets())
-    for (ScalarOp op : {Exp, Log, Log1p, Tanh, Erf}) {
+    for (ScalarOp op : {Exp, Expm1, Log, Log1p, Tanh, Erf}) {
       std::pair map(op, DType::Float32);
       Tensor output = runMaps(target, {&input, 1}, {&map, 1}, nullptr)[0];
       double worst = 0;

@@ -165,7 +165,7 @@ TEST_F(ArchiveTest, NamesOtherZipFiles) {
   records.erase("data.pkl");
   EXPECT_THAT(error(), HasSubstr("no data.pkl"));
   records["archive_format"] = "pt2";
-  EXPECT_THAT(error(), HasSubstr(".pt2 archive"));
+  EXPECT_THAT(error(), HasSubstr("holds no exported program"));
 }
 
 TEST_F(ArchiveTest, NamesForeignFiles) {

@@ -6,6 +6,17 @@ namespace fusejit::kernel {
 
 using enum ScalarOp;
 
+namespace {
+
+/// Vectors cannot divide integers. A float with bits to spare rounds no quotient up to the next.
+Reg divideAsFloats(const Writer &out, ScalarOp op, Reg a, Reg b) {
+  DType real = byteSize(a.dtype) <= 2 ? DType::Float32 : DType::Float64;
+  Reg quotient = out.cast(out.compute(Div, {out.cast(a, real), out.cast(b, real)}), a.dtype);
+  return op == Div ? quotient : out.compute(Sub, {a, out.compute(Mul, {quotient, b})});
+}
+
+} // namespace
+
 Scopes::Scopes(const Box &box, size_t pass, const Writer &writer)
     : box(box), pass(pass), vector(box.nest.passes[pass].vector) {
   scopes.push_back({writer});
@@ -147,7 +158,9 @@ Reg Scopes::writeChecked(const Term &term, std::vector<Reg> operands, const Writ
   // The processor traps on a zero divisor in an idle lane, and on the lowest number over -1.
   Reg negates = isSigned(term.dtype) ? out.compute(Eq, {operands[1], number(-1)}) : bad;
   Reg divisor = out.compute(Select, {out.compute(Or, {bad, negates}), number(1), operands[1]});
-  Reg result = out.compute(term.op, {x, divisor});
+  bool isQuickAlready = byteSize(term.dtype) == 8 || term.operands[1]->kind == Term::Kind::Constant;
+  Reg result = isQuickAlready ? out.compute(term.op, {x, divisor})
+                              : divideAsFloats(out, term.op, x, divisor);
   return term.op == Rem ? result
                         : out.compute(Select, {negates, out.compute(Neg, {result}), result});
 }

@@ -42,6 +42,21 @@ public:
     return op(Mul, op(Mul, power, twoTo(half)), twoTo(op(Sub, whole, half)));
   }
 
+  /// e^x - 1 = 2^n * (e^r - 1) + (2^n - 1), from the series of e^r, which 7 terms give
+  /// within 1.5e-8.
+  Reg expm1(Reg x) const {
+    Reg clamped = op(Min, real(89), op(Max, real(-20), x));
+    // It works with half of 2^n, which does not overflow.
+    Reg bias = real(roundingBias + exponentBias - 1);
+    Reg biased = fma(clamped, real(std::numbers::log2e), bias);
+    Reg n = op(Sub, biased, bias);
+    Reg r = fma(n, real(-ln2Low), fma(n, real(-ln2High), clamped));
+    Reg tail = polynomial(r, {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2});
+    Reg half = fromExponentField(toBits(biased));
+    Reg result = fma(half, fma(op(Mul, r, r), tail, r), op(Sub, half, real(0.5)));
+    return select(op(Lt, writer.compute(Abs, {x}), real(0x1p-25)), x, op(Add, result, result));
+  }
+
   /// ln x = e * ln 2 + ln(1 + f), where 1 + f is within a factor of sqrt 2 of 1, and
   /// ln(1 + f) = f + f^2 * P(f) within 3e-8.
   Reg log(Reg x) const {
@@ -165,6 +180,8 @@ Reg computeInline(const Writer &writer, ScalarOp op, const std::vector<Reg> &ope
   switch (op) {
   case Exp:
     return math.exp(x);
+  case Expm1:
+    return math.expm1(x);
   case Log:
     return math.log(x);
   case Tanh:
