@@ -185,17 +185,6 @@ Datum handOver(const Abstract &value) {
   return convert(value, release, false, depth);
 }
 
-Tensor copyOf(const Tensor &tensor) {
-  Tensor copy = Tensor::empty(tensor.dtype, tensor.sizes);
-  copyElements(tensor, copy);
-  return copy;
-}
-
-bool mayOverlap(const TensorView &a, const TensorView &b) {
-  return a.numel() > 0 && b.numel() > 0 && a.extent().first < b.extent().second &&
-         b.extent().first < a.extent().second;
-}
-
 bool isSameView(const TensorView &a, const TensorView &b) {
   return a.data == b.data && a.dtype == b.dtype && a.sizes == b.sizes && a.strides == b.strides;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusejit/Ops/Abstract.h"
+#include "fusejit/Ops/Native.h"
 #include "fusejit/Transforms/Specialize.h"
 
 // The values of a running program, and their ways in and out.
@@ -32,9 +33,6 @@ Datum toDatum(const Abstract &value);
 /// For the caller: each tensor is contiguous, and is copied unless nothing else can reach it.
 Datum handOver(const Abstract &value);
 
-Tensor copyOf(const Tensor &tensor);
-/// Whether the ranges of bytes that they span intersect.
-bool mayOverlap(const TensorView &a, const TensorView &b);
 bool isSameView(const TensorView &a, const TensorView &b);
 
 /// An object with a field for each key. Its tensors are copies, which share memory as theirs do.

@@ -78,7 +78,7 @@ Exprs splitAt(Expr self, Indices cuts, int64_t dim) {
 Exprs splitEvenly(Expr self, int64_t count, int64_t dim) {
   if (count <= 0)
     fail("the number of sections must be positive, but it is {}", count);
-  Index size = self.size(existingDim(self, dim));
+  const Index &size = self.size(existingDim(self, dim));
   int64_t longer = self.assumptions().pin(mod(size, count));
   Indices cuts;
   for (int64_t i = 1; i < count; ++i)

@@ -35,7 +35,7 @@ Abstract runningExtremum(ScalarOp op, Expr self, int64_t dim) {
 void runningLogSumExp(NativeCall &call, const Tensor &self, int64_t dim) {
   if (!isFloat(self.dtype))
     fail("expected a floating-point tensor, but got {}", describe(self));
-  Tensor wide = NativeCall().update(converted(self, DType::Float64));
+  Tensor wide = copyOf(converted(self, DType::Float64));
   Rows rows(wide, wrapDim(dim, self.rank()));
   call.parallel(rows.length > 0 ? rows.count : 0, rows.length * 40,
                 [&](int64_t begin, int64_t end) {

@@ -68,7 +68,7 @@ void nmsByClass(NativeCall &call, const Tensor &boxes, const Tensor &given,
                 std::optional<double> scoreToBeat, bool byCentres) {
   if (given.rank() != 3 || boxes.sizes != Dims{given.sizes[0], given.sizes[2], 4})
     fail("{} and {} are not batches of boxes and their scores", describe(boxes), describe(given));
-  Tensor corners = NativeCall().update(converted(boxes, DType::Float32));
+  Tensor corners = copyOf(converted(boxes, DType::Float32));
   for (Box<float> &box : std::span(corners.as<Box<float>>(), corners.numel() / 4)) {
     auto [a, b, c, d] = box;
     box = byCentres ? Box<float>{a - c / 2, b - d / 2, a + c / 2, b + d / 2}

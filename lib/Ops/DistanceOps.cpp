@@ -65,7 +65,7 @@ Expr distancesWithin(Expr points, double order) {
   if (points.rank() != 2)
     fail("expected a matrix, but got {}", points.describe());
   Builder &builder = *points.builder;
-  Index count = points.size(0);
+  const Index &count = points.size(0);
   Expr all = distances(points, points, order, 2);
   // Counted from the end, row r starts at the triangular number r * (r + 1) / 2.
   Index pairs = floorDiv(count * max(count - 1, 0), 2);

@@ -186,6 +186,17 @@ std::function<void(NativeCall &, std::span<const Tensor>)> nativeBodyOf(const No
   };
 }
 
+Tensor copyOf(const Tensor &tensor) {
+  Tensor copy = Tensor::empty(tensor.dtype, tensor.sizes);
+  copyElements(tensor, copy);
+  return copy;
+}
+
+bool mayOverlap(const TensorView &a, const TensorView &b) {
+  return a.numel() > 0 && b.numel() > 0 && a.extent().first < b.extent().second &&
+         b.extent().first < a.extent().second;
+}
+
 void requireWritable(const Tensor &target) {
   if (target.readOnly)
     fail("a read-only input or a constant of the model cannot be changed in place");

@@ -193,7 +193,7 @@ struct Blocks {
 };
 
 /// PyTorch's arguments, of which one number may stand for both dimensions.
-Blocks planeBlocks(Indices image, Indices kernel, Ints dilation, Ints padding, Ints stride) {
+Blocks planeBlocks(Indices image, Indices kernel, Ints dilation, const Ints &padding, Ints stride) {
   auto both = [](auto values) {
     return values.size() == 1 ? decltype(values)(2, values[0]) : values;
   };

@@ -153,12 +153,10 @@ States advance(const Cell &cell, Expr fed, const States &states) {
 
 } // namespace
 
-States stepCell(const Cell &given, Expr input, const States &first) {
+States stepCell(Cell cell, Expr input, States states) {
   if (input.rank() != 2)
     fail("expected an input of two dimensions, but got {}", input.describe());
   DType dtype = input.dtype();
-  Cell cell = given;
-  States states = first;
   prepare(cell, input, states);
   states = advance(cell, linear(input, cell.inputWeight, cell.inputBias), states);
   for (Expr &state : states)
@@ -166,17 +164,14 @@ States stepCell(const Cell &given, Expr input, const States &first) {
   return states;
 }
 
-Unrolled runCell(const Cell &given, Expr input, const States &first, MaybeExpr active,
-                 bool reverse) {
+Unrolled runCell(Cell cell, Expr input, States states, MaybeExpr active, bool reverse) {
   if (input.rank() != 3 || input.assumptions().equal(input.size(0), 0))
     fail("expected a batch of sequences with at least one step, but got {}", input.describe());
   if (input.size(0) == 1 && !active) {
-    States last = stepCell(given, squeeze(input, {0}), first);
+    States last = stepCell(cell, squeeze(input, {0}), states);
     return {unsqueeze(last[0], 0), last};
   }
   DType dtype = input.dtype();
-  Cell cell = given;
-  States states = first;
   prepare(cell, input, states);
   // One product serves all steps.
   Index steps = input.size(0);

@@ -35,7 +35,7 @@ struct Cell {
 inline Expr sigmoid(Expr x) { return 1 / (1 + exp(-x)); }
 
 /// The next states, for an input of [batch, features].
-States stepCell(const Cell &cell, Expr input, const States &states);
+States stepCell(Cell cell, Expr input, States states);
 
 struct Unrolled {
   /// The hidden state at each step.
@@ -44,6 +44,6 @@ struct Unrolled {
 };
 /// Runs over an input of [steps, batch, features]. Where `active`, of [steps, batch, 1], is false,
 /// the states stay as they are and the output is zero.
-Unrolled runCell(const Cell &cell, Expr input, const States &first, MaybeExpr active, bool reverse);
+Unrolled runCell(Cell cell, Expr input, States states, MaybeExpr active, bool reverse);
 
 } // namespace fusejit

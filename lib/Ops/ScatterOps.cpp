@@ -21,16 +21,12 @@ Tensor sourceFor(const Tensor &target, const Tensor &values) {
   if (values.dtype != target.dtype)
     fail("the source and destination dtypes must match, but got {} for {}", describe(values),
          describe(target));
-  if (values.numel() == 0 || target.numel() == 0 ||
-      values.extent().first >= target.extent().second ||
-      target.extent().first >= values.extent().second)
+  if (!mayOverlap(values, target))
     return values;
   if (values.isContiguous() && target.isContiguous())
     fail("some elements of the input tensor and the written-to tensor refer to a single memory "
          "location");
-  Tensor copy = Tensor::empty(values.dtype, values.sizes);
-  copyElements(values, copy);
-  return copy;
+  return copyOf(values);
 }
 
 Tensor atLeastVector(Tensor tensor) {
@@ -120,7 +116,7 @@ void writeSlices(NativeCall &call, const Tensor &self, int64_t along, const Tens
              });
 }
 
-const Tensor &onlyInt64(const Tensor &index) {
+Tensor onlyInt64(const Tensor &index) {
   if (index.dtype != DType::Int64)
     fail("expected a vector of int64 indices, but got {}", describe(index));
   return index;
@@ -254,7 +250,7 @@ void defineElementScatters(OpRegistry &ops) {
   define("index_add", "Tensor source, *, Scalar alpha=1",
          [](NativeCall &call, T self, int64_t dim, T index, Tensor source, Scalar alpha) {
            if (alpha.toFloat() != 1) {
-             source = NativeCall().update(source);
+             source = copyOf(source);
              combineElements(source, checkedScalar(alpha, source.dtype), Combine::Multiply);
            }
            writeSlices(call, self, dim, index, source, "add", true);

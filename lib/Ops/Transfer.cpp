@@ -314,7 +314,7 @@ void Selection::add(Tensor term) {
   if (term.sizes == *both)
     std::swap(offsets, term);
   else if (offsets.sizes != *both)
-    offsets = NativeCall().update(broadcastTo(offsets, *both));
+    offsets = copyOf(broadcastTo(offsets, *both));
   if (term.rank() > 0 || *term.as<int64_t>() != 0)
     combineElements(offsets, term, Combine::Add);
 }

@@ -74,16 +74,18 @@ FUSEJIT_CONVERSION(std::string)
 template <typename... Parameters>
 NativeBody adaptNative(std::function<void(NativeCall &, Parameters...)> body) {
   return [body = std::move(body)](NativeCall &call, std::span<const Datum> arguments) {
-    const Datum *next = arguments.data();
-    // Braces fix the order in which the arguments are taken.
-    std::apply(body, std::tuple<NativeCall &, std::remove_cvref_t<Parameters>...>{
-                         call, FromDatum<std::remove_cvref_t<Parameters>>::convert(*next++)...});
+    [&]<size_t... Position>(std::index_sequence<Position...>) {
+      body(call, FromDatum<std::remove_cvref_t<Parameters>>::convert(arguments[Position])...);
+    }(std::index_sequence_for<Parameters...>());
   };
 }
 
 /// What runs a prim::Native node, given its inputs.
 std::function<void(NativeCall &, std::span<const Tensor>)> nativeBodyOf(const Node &node);
 
+Tensor copyOf(const Tensor &tensor);
+/// Whether the ranges of bytes that they span intersect.
+bool mayOverlap(const TensorView &a, const TensorView &b);
 /// An Error unless an op may write to the tensor.
 void requireWritable(const Tensor &target);
 
