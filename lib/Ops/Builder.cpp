@@ -257,19 +257,9 @@ Expr matmul(Expr a, Expr b) {
   }
   std::array operands{withSizes(a, left), withSizes(b, right)};
   // Tiles pay only for floats, and only with several columns and several terms.
-  constexpr int64_t fewColumns = 4;
-  constexpr int64_t many = 64;
-  bool isNarrow = right.back().isConstant() && right.back().constant() <= fewColumns &&
-                  assumptions.hint(left.back()) >= many &&
-                  assumptions.hint(product(left)) >= many * assumptions.hint(left.back()) * many;
-  if (!isFloat(a.dtype()) || right.back() == 1 || left.back() == 1 || left.back() == 0 ||
-      isNarrow) {
-    Expr columns = transpose(operands[1], b.rank() - 2, b.rank() - 1);
-    // Many rows pay for laying each column out along the depth.
-    if (isNarrow)
-      columns = map(ScalarOp::Copy, {columns});
-    Expr terms = unsqueeze(operands[0], a.rank() - 1) * unsqueeze(columns, b.rank() - 2);
-    return squeeze(reduce(ScalarOp::Add, terms, {terms.rank() - 1}), {terms.rank() - 1});
+  if (!isFloat(a.dtype()) || right.back() == 1 || left.back() == 1 || left.back() == 0) {
+    Expr terms = unsqueeze(operands[0], a.rank()) * unsqueeze(operands[1], b.rank() - 2);
+    return squeeze(reduce(ScalarOp::Add, terms, {terms.rank() - 2}), {terms.rank() - 2});
   }
   left.back() = right[right.size() - 2] = 1;
   return a.builder->create(kindOf(Primitive::Matmul), operands, a.dtype(),
