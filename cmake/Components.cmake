@@ -35,4 +35,5 @@ function(fusejit_unittest name)
   set_target_properties(${name}Tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                 ${PROJECT_BINARY_DIR}/unittests)
   add_test(NAME ${name} COMMAND ${name}Tests)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT FUSEJIT_CACHE_DIR=)
 endfunction()

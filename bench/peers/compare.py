@@ -27,7 +27,7 @@ PATIENCE_S = 400
 ROUNDS = 21
 # Keep freed memory in the process, as a tuned server would: no engine pays for page faults.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
-CACHE_VARIABLES = ("XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR")
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "FUSEJIT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 Row = dict[str, Any]
 
 

@@ -29,7 +29,7 @@ def resident_megabytes() -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_CACHE_HOME"] = scratch
+        os.environ["FUSEJIT_CACHE_DIR"] = scratch
         path = Path(scratch, "model.ir")
         for cycle in range(1, CYCLES + 1):
             path.write_text(graph(cycle))

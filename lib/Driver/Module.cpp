@@ -212,7 +212,8 @@ std::map<std::string, std::string> Module::extraFiles() const {
 }
 
 Statistics Module::statistics() const {
-  return {model->engine.compiles, model->engine.kernels.compiledCount(), model->engine.arenaBytes};
+  return {model->engine.compiles, model->engine.kernels.compiledCount(), model->engine.arenaBytes,
+          model->engine.kernels.cachedCount()};
 }
 
 } // namespace fusejit

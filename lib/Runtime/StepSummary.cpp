@@ -2,6 +2,8 @@
 
 #include "fusejit/IR/Primitives.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace fusejit {
@@ -39,7 +41,23 @@ void addOnce(std::vector<std::string> &list, const std::string &item) {
     list.push_back(item);
 }
 
+std::vector<Node *> computingNodesOf(const Graph &group) {
+  std::vector<Node *> nodes = group.nodes();
+  std::erase_if(nodes, [](const Node *node) {
+    auto primitive = primitiveOf(*node);
+    return !primitive || primitive == Primitive::View || primitive == Primitive::Index;
+  });
+  return nodes;
+}
+
 } // namespace
+
+std::string nameOf(const Graph &group) {
+  std::vector<std::string> names;
+  for (const Node *node : computingNodesOf(group))
+    addOnce(names, node->kind().substr(node->kind().rfind(':') + 1));
+  return fmt::format("{}", fmt::join(names, " "));
+}
 
 StepSummary summarize(const Node &step) {
   StepSummary summary;
@@ -54,17 +72,11 @@ StepSummary summarize(const Node &step) {
   }
   for (const Value *input : step.subgraph().inputs())
     summary.bytes = summary.bytes + bytesRead(input);
-  std::vector<std::string> names;
-  for (const Node *node : step.subgraph().nodes()) {
-    auto primitive = primitiveOf(*node);
-    if (!primitive || primitive == Primitive::View || primitive == Primitive::Index)
-      continue;
-    addOnce(names, node->kind().substr(node->kind().rfind(':') + 1));
+  summary.name = nameOf(step.subgraph());
+  for (const Node *node : computingNodesOf(step.subgraph())) {
     addOnce(summary.places, node->place);
     summary.flops = summary.flops + flopsOf(*node);
   }
-  for (const std::string &name : names)
-    summary.name += (summary.name.empty() ? "" : " ") + name;
   return summary;
 }
 

@@ -44,5 +44,7 @@ def load(
     dynamic: dict[str, Iterable[int] | dict[int, str]] | None = None,
     strict: bool = False,
     arena_limit: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_limit: int | None = None,
 ) -> Module: ...
 def stages() -> list[str]: ...

@@ -56,8 +56,9 @@ std::vector<DynamicDimension> toDynamicDimensions(const nb::dict &inputs) {
 
 Module load(const std::filesystem::path &path, std::optional<int> threads,
             const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps,
-            const std::optional<nb::dict> &dynamic, bool strict,
-            std::optional<int64_t> arenaLimit) {
+            const std::optional<nb::dict> &dynamic, bool strict, std::optional<int64_t> arenaLimit,
+            const std::optional<std::filesystem::path> &cacheFolder,
+            std::optional<int64_t> cacheLimit) {
   if (threads && *threads < 1)
     fail("threads must be None or at least 1, not {}", *threads);
   Options options{.threads = threads.value_or(0), .target = target.value_or(""), .verify = verify};
@@ -66,6 +67,7 @@ Module load(const std::filesystem::path &path, std::optional<int> threads,
   if (dynamic)
     options.dynamicDimensions = toDynamicDimensions(*dynamic);
   options.strict = strict;
+  options.cache = {cacheFolder, cacheLimit.value_or(options.cache.limit)};
   options.arenaLimit = arenaLimit.value_or(options.arenaLimit);
   return withoutGil([&] { return Module::load(path, options); });
 }
@@ -131,6 +133,7 @@ nb::dict stats(const Module &module) {
   nb::dict result;
   result["compiles"] = statistics.compiles;
   result["kernels"] = statistics.kernels;
+  result["cached_kernels"] = statistics.cachedKernels;
   result["arena_bytes"] = statistics.arenaBytes;
   return result;
 }
@@ -181,6 +184,7 @@ void define(nb::module_ &extension) {
   extension.def("load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(),
                 "target"_a = nb::none(), "verify"_a = false, "host_ops"_a = nb::tuple(),
                 "dynamic"_a = nb::none(), "strict"_a = false, "arena_limit"_a = nb::none(),
+                "cache_dir"_a = nb::none(), "cache_limit"_a = nb::none(),
                 "Loads an .onnx, .pt2, .pt or .ir file. Nothing is compiled until the first call.");
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }

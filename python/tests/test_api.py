@@ -52,7 +52,7 @@ def test_bfloat16_cannot_go_to_numpy(load):
 
 def test_stats_count_what_was_compiled(load, inputs):
     module = load(gate, *inputs)
-    assert module.stats() == {"compiles": 0, "kernels": 0, "arena_bytes": 0}
+    assert module.stats() == {"compiles": 0, "kernels": 0, "cached_kernels": 0, "arena_bytes": 0}
     for _ in range(3):
         module(*inputs)
     assert (module.stats()["compiles"], module.stats()["kernels"]) == (1, 1)

@@ -2,6 +2,7 @@
 #include "Inputs.h"
 #include "Outputs.h"
 #include "Profile.h"
+#include "Progress.h"
 #include "Timing.h"
 
 #include <CLI/CLI.hpp>
@@ -92,6 +93,7 @@ int execute(int argc, char **argv) {
     checkModel(request.model);
     return 0;
   }
+  request.options.onProgress = progressOnTerminal();
   std::optional<Module> module;
   Seconds loadTime = timeOf([&] {
     module = Module::load(request.model, request.options);

@@ -2,6 +2,7 @@
 
 #include "fusejit/Driver/HostOp.h"
 #include "fusejit/Support/Allocator.h"
+#include "fusejit/Support/CacheOptions.h"
 #include "fusejit/Support/CallOptions.h"
 #include "fusejit/Support/Datum.h"
 #include "fusejit/Support/Error.h"
@@ -46,6 +47,9 @@ struct Options {
   int64_t arenaLimit = int64_t{1} << 30;
   std::shared_ptr<const Executor> executor;
   std::shared_ptr<const Allocator> allocator;
+  CacheOptions cache;
+  /// Told, on any thread but one at a time, how many of a plan's new kernels are ready.
+  std::function<void(size_t done, size_t total)> onProgress;
 };
 
 /// One of a model's inputs or outputs.
@@ -84,6 +88,8 @@ struct Statistics {
   int64_t kernels = 0;
   /// The memory that calls keep for their intermediate tensors.
   int64_t arenaBytes = 0;
+  /// Those of `kernels` that came from the cache on disk.
+  int64_t cachedKernels = 0;
 };
 
 /// A method of a loaded model, at first `forward`. Any number of threads may call it at once, and

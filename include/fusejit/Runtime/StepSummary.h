@@ -16,6 +16,8 @@ struct StepSummary {
   Index bytes;
 };
 
+/// The name of a fusion group with this subgraph.
+std::string nameOf(const Graph &group);
 /// Takes a fusion group, or a native node.
 StepSummary summarize(const Node &step);
 

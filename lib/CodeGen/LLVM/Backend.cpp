@@ -2,6 +2,7 @@
 
 #include "fusejit/Support/Check.h"
 
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -47,6 +48,14 @@ Backend::Backend(const Target &target) : unit("fusejit", context) {
 }
 
 Backend::~Backend() = default;
+
+std::string Backend::describe() const {
+  std::string text =
+      fmt::format("fusejit {}, LLVM {}, {} {}\n", FUSEJIT_VERSION, LLVM_VERSION_STRING,
+                  machine->getTargetCPU().str(), machine->getTargetFeatureString().str());
+  llvm::raw_string_ostream(text) << unit;
+  return text;
+}
 
 void Backend::optimize() {
   std::string problems;

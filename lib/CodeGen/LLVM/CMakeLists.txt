@@ -9,10 +9,12 @@ fusejit_component(LLVM
     Arithmetic.cpp
     Backend.cpp
     ControlFlow.cpp
+    DiskCache.cpp
     Emitter.cpp
     Jit.cpp
     Listings.cpp
     Memory.cpp
     Tiles.cpp
 )
+set_property(SOURCE Backend.cpp PROPERTY COMPILE_DEFINITIONS FUSEJIT_VERSION="${PROJECT_VERSION}")
 target_include_directories(fusejitLLVM SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

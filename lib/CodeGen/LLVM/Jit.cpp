@@ -3,6 +3,7 @@
 #include "fusejit/CodeGen/LLVM/Jit.h"
 
 #include "Backend.h"
+#include "DiskCache.h"
 #include "Emitter.h"
 
 #include "fusejit/Support/Check.h"
@@ -11,6 +12,7 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 namespace fusejit {
@@ -31,7 +33,7 @@ T take(llvm::Expected<T> result) {
 
 class Jit::Session {
 public:
-  explicit Session(const Target &target) : target(target) {
+  Session(const Target &target, const CacheOptions &options) : target(target), cache(options) {
     emit::initializeHostBackend();
     jit = take(llvm::orc::LLJITBuilder()
                    .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
@@ -46,29 +48,62 @@ public:
     check(jit->getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(symbols))));
   }
 
-  std::pair<KernelFunction, llvm::orc::ResourceTrackerSP> add(const kernel::Kernel &kernel) {
-    std::string name = fmt::format("kernel{}", kernels++);
+  /// Gives the kernel's symbol and address. Equal kernels share both, and each needs its remove().
+  std::pair<std::string, KernelFunction> add(const kernel::Kernel &kernel, std::string_view label) {
     emit::Backend backend(target);
+    std::string name = fmt::format("fusejit_{}", label);
     for (const emit::Tile &tile : emit::emitKernel(backend.module(), name, kernel, target))
       addTile(tile);
-    auto object = finish(backend);
+    std::string key = emit::digestOf(backend.describe());
+    llvm::Function *function = backend.module().getFunction(name);
+    name += "_" + key.substr(0, digitsInSymbol);
+    function->setName(name);
+    auto [object, wasCached] = objectOf(backend, key);
+    cacheHits += wasCached;
     std::scoped_lock lock(mutex);
-    auto tracker = jit->getMainJITDylib().createResourceTracker();
-    check(jit->addObjectFile(tracker, std::move(object)));
-    return {take(jit->lookup(name)).toPtr<KernelFunction>(), tracker};
+    auto found = loaded.find(name);
+    if (found == loaded.end()) {
+      auto tracker = jit->getMainJITDylib().createResourceTracker();
+      check(jit->addObjectFile(tracker, std::move(object)));
+      found = loaded.emplace(name, Loaded{take(jit->lookup(name)).toPtr<KernelFunction>(), tracker})
+                  .first;
+    }
+    ++found->second.users;
+    return {name, found->second.function};
   }
 
-  void remove(const llvm::orc::ResourceTrackerSP &tracker) {
+  void remove(const std::string &name) {
     std::scoped_lock lock(mutex);
-    llvm::consumeError(tracker->remove());
+    auto found = loaded.find(name);
+    if (--found->second.users > 0)
+      return;
+    llvm::consumeError(found->second.tracker->remove());
+    loaded.erase(found);
     jit->getExecutionSession().getSymbolStringPool()->clearDeadEntries();
   }
 
+  std::atomic<int64_t> cacheHits = 0;
+
 private:
-  static std::unique_ptr<llvm::MemoryBuffer> finish(emit::Backend &backend) {
-    backend.optimize();
-    return llvm::MemoryBuffer::getMemBufferCopy(
-        backend.generate(llvm::CodeGenFileType::ObjectFile));
+  static constexpr size_t digitsInSymbol = 16;
+  struct Loaded {
+    KernelFunction function;
+    llvm::orc::ResourceTrackerSP tracker;
+    int users = 0;
+  };
+
+  /// The key covers the LLVM IR itself, so no change to a schedule can meet a stale entry. Emitting
+  /// that takes a small part of the time that the cache saves.
+  std::pair<std::unique_ptr<llvm::MemoryBuffer>, bool> objectOf(emit::Backend &backend,
+                                                                const std::string &key) const {
+    std::optional<std::string> object = cache.find(key);
+    bool wasCached = object.has_value();
+    if (!wasCached) {
+      backend.optimize();
+      object = backend.generate(llvm::CodeGenFileType::ObjectFile);
+      cache.store(key, *object);
+    }
+    return {llvm::MemoryBuffer::getMemBufferCopy(*object), wasCached};
   }
 
   /// There are few tiles, and they stay for the whole session.
@@ -78,36 +113,40 @@ private:
       return;
     emit::Backend backend(target);
     emit::emitTile(backend.module(), tile, target);
-    auto object = finish(backend);
+    auto object = objectOf(backend, emit::digestOf(backend.describe())).first;
     std::scoped_lock lock(mutex);
     check(jit->addObjectFile(std::move(object)));
     tiles.insert(tile);
   }
 
   Target target;
-  std::atomic<uint64_t> kernels = 0;
+  emit::DiskCache cache;
   std::mutex mutex, tilesMutex;
   std::unique_ptr<llvm::orc::LLJIT> jit;
+  /// Declared after the JIT, which its trackers must not outlive.
+  std::map<std::string, Loaded> loaded;
   std::set<emit::Tile> tiles;
 };
 
-Jit::Jit(const Target &target) {
+Jit::Jit(const Target &target, const CacheOptions &cache) {
   if (!target.runsOnHost())
     fail("this CPU cannot run {} code", target.name);
-  session = std::make_shared<Session>(target);
+  session = std::make_shared<Session>(target, cache);
 }
 
-std::shared_ptr<const KernelFunction> Jit::compile(const kernel::Kernel &kernel) const {
-  auto [function, tracker] = session->add(kernel);
+std::shared_ptr<const KernelFunction> Jit::compile(const kernel::Kernel &kernel,
+                                                   std::string_view label) const {
+  auto [name, function] = session->add(kernel, label);
   struct Code {
     KernelFunction function;
-    /// Declared before the tracker, which must not outlive it.
     std::shared_ptr<Session> session;
-    llvm::orc::ResourceTrackerSP tracker;
-    ~Code() { session->remove(tracker); }
+    std::string name;
+    ~Code() { session->remove(name); }
   };
-  auto code = std::make_shared<Code>(function, session, std::move(tracker));
+  auto code = std::make_shared<Code>(function, session, std::move(name));
   return {code, &code->function};
 }
+
+int64_t Jit::cacheHits() const { return session->cacheHits; }
 
 } // namespace fusejit

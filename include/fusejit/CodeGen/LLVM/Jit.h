@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusejit/CodeGen/Schedule/Kernel.h"
+#include "fusejit/Support/CacheOptions.h"
 #include "fusejit/Support/KernelFunction.h"
 #include "fusejit/Support/Target.h"
 
@@ -12,10 +13,14 @@ namespace fusejit {
 class Jit {
 public:
   /// The target must run on this CPU.
-  explicit Jit(const Target &target);
+  explicit Jit(const Target &target, const CacheOptions &cache = {.folder = ""});
 
-  /// The code lives as long as the pointer does, which may be longer than the Jit.
-  std::shared_ptr<const KernelFunction> compile(const kernel::Kernel &kernel) const;
+  /// The code lives as long as the pointer does, which may be longer than the Jit. Its symbol is
+  /// "fusejit_", then `label`, and then a part of its digest.
+  std::shared_ptr<const KernelFunction> compile(const kernel::Kernel &kernel,
+                                                std::string_view label = "kernel") const;
+  /// How many kernels came from the cache on disk.
+  int64_t cacheHits() const;
 
 private:
   class Session;
