@@ -1,6 +1,7 @@
 fusejit_component(Driver
   USES Import Transforms LLVM Runtime
   SOURCES
+    Drawing.cpp
     DynamicSizes.cpp
     Engine.cpp
     HostOps.cpp

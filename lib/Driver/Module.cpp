@@ -1,5 +1,6 @@
 #include "fusejit/Driver/Module.h"
 
+#include "Drawing.h"
 #include "LiveValues.h"
 #include "Model.h"
 #include "Prepare.h"
@@ -173,15 +174,18 @@ std::string Module::explain(std::span<const Datum> inputs, std::string_view stag
   if (std::vector known = stages(); !stage.empty() && std::ranges::count(known, stage) == 0)
     fail("unknown stage '{}'; the stages are {}", stage, fmt::join(known, ", "));
   Engine::Scope scope(model->engine);
+  auto finish = [&](const std::string &text) {
+    return stage == drawingStage ? finishDrawing(text) : text;
+  };
   if (auto text =
           withPlace(model->name, [&] { return chosenMethod().explainWhole(inputs, stage); }))
-    return *text;
+    return finish(*text);
   // Only running finds the regions. It must change neither the inputs nor the state.
   Datum copies = toDatum(
       Abstract::of(Tuple{{inputs.begin(), inputs.end()}}, /*constant=*/false,
                    [](const Tensor &tensor) { return std::make_shared<Tensor>(copyOf(tensor)); }));
   withNewState().call(copies.get<Tuple>().items);
-  return chosenMethod().explainRoutine(stage);
+  return finish(chosenMethod().explainRoutine(stage));
 }
 
 std::vector<std::string> Module::stages() {
@@ -190,6 +194,7 @@ std::vector<std::string> Module::stages() {
     std::erase(names, pass.name);
     names.emplace_back(pass.name);
   }
+  names.emplace_back(drawingStage);
   names.insert(names.end(), codeFormats().begin(), codeFormats().end());
   return names;
 }

@@ -1,5 +1,7 @@
 #include "PlanCache.h"
 
+#include "Drawing.h"
+
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/Support/Check.h"
 
@@ -58,25 +60,28 @@ std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
 }
 
 std::unique_ptr<Graph> PlanCache::lower(GuardedPlan &plan, Assumptions &assumptions,
-                                        std::string_view stop) const {
+                                        const Inspection &inspection) const {
   assumptions = Assumptions(plan.first.numbers);
   Specialization special =
       specialize(region, plan.first.patterns(plan.symbolic), assumptions, options);
-  optimize(*special.graph, {engine.target, assumptions}, engine.verifyEach, stop);
+  if (inspection.remarks)
+    inspection.remarks->clear();
+  optimize(*special.graph, {engine.target, assumptions, inspection.remarks}, engine.verifyEach,
+           inspection.stop);
   plan.guards = assumptions.guards();
   plan.result = std::move(special.result);
   return std::move(special.graph);
 }
 
 std::unique_ptr<Graph> PlanCache::lowerFor(const Signature &signature, GuardedPlan &plan,
-                                           Assumptions &assumptions, std::string_view stop) {
+                                           Assumptions &assumptions, const Inspection &inspection) {
   plan.symbolic = symbolsFor(signature);
   // Typical sizes give the same plan whichever call comes first, and one without the guards that a
   // size of 1 or two equal sizes would add.
   plan.first = {signature.form, dynamic.numbersWith(signature, dynamic.typical())};
   if (plan.first.numbers != signature.numbers) {
     try {
-      std::unique_ptr<Graph> graph = lower(plan, assumptions, stop);
+      std::unique_ptr<Graph> graph = lower(plan, assumptions, inspection);
       if (plan.serves(signature))
         return graph;
     } catch (const InternalError &) {
@@ -86,7 +91,7 @@ std::unique_ptr<Graph> PlanCache::lowerFor(const Signature &signature, GuardedPl
     }
   }
   plan.first.numbers = signature.numbers;
-  return lower(plan, assumptions, stop);
+  return lower(plan, assumptions, inspection);
 }
 
 std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature,
@@ -105,7 +110,7 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
   Weights::Loan loan(engine.weights, region);
   auto plan = std::make_shared<GuardedPlan>();
   Assumptions assumptions;
-  std::unique_ptr<Graph> graph = lowerFor(signature, *plan, assumptions);
+  std::unique_ptr<Graph> graph = lowerFor(signature, *plan, assumptions, {});
   plan->plan = buildPlan(*graph, assumptions, engine.kernels, engine.constants, threads);
   engine.weights.adopt(plan->plan, plan->result);
   ++engine.compiles;
@@ -123,14 +128,21 @@ std::string PlanCache::explain(const Signature &signature, std::string_view stag
   std::scoped_lock compiling(engine.compileMutex);
   Weights::Loan loan(engine.weights, region);
   bool showsCode = std::ranges::count(codeFormats(), stage) > 0;
-  std::string_view stop = showsCode ? "" : stage;
+  std::vector<std::string> remarks;
+  Inspection inspection{showsCode || stage == drawingStage ? "" : stage, &remarks};
   auto existing = find(signature);
   GuardedPlan plan = existing ? GuardedPlan{existing->first, existing->symbolic} : GuardedPlan();
   Assumptions assumptions;
-  std::unique_ptr<Graph> graph =
-      existing ? lower(plan, assumptions, stop) : lowerFor(signature, plan, assumptions, stop);
-  return showsCode ? printKernels(*graph, {engine.target, assumptions}, stage)
-                   : printWithGuards(*graph, assumptions);
+  std::unique_ptr<Graph> graph = existing ? lower(plan, assumptions, inspection)
+                                          : lowerFor(signature, plan, assumptions, inspection);
+  if (showsCode)
+    return printKernels(*graph, {engine.target, assumptions}, stage);
+  if (stage == drawingStage)
+    return drawRegion(*graph, number);
+  std::string text = printWithGuards(*graph, assumptions);
+  for (const std::string &remark : remarks)
+    text += fmt::format("# not fused: {}\n", remark);
+  return text;
 }
 
 std::optional<std::string> PlanCache::explainNewest(std::string_view stage) {

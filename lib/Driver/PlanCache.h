@@ -52,12 +52,17 @@ private:
 
   std::shared_ptr<const GuardedPlan> find(const Signature &signature);
   std::vector<bool> symbolsFor(const Signature &signature);
-  /// Specialises and optimises for the call that `plan` names as its first, as far as `stop`.
+  /// What explain() wants of a compile: where to stop, and where to put remarks.
+  struct Inspection {
+    std::string_view stop;
+    std::vector<std::string> *remarks;
+  };
+  /// Specialises and optimises for the call that `plan` names as its first.
   std::unique_ptr<Graph> lower(GuardedPlan &plan, Assumptions &assumptions,
-                               std::string_view stop) const;
+                               const Inspection &inspection) const;
   /// The same for a plan that serves `signature`.
   std::unique_ptr<Graph> lowerFor(const Signature &signature, GuardedPlan &plan,
-                                  Assumptions &assumptions, std::string_view stop = {});
+                                  Assumptions &assumptions, const Inspection &inspection);
   const SpecializeOptions options;
 
   /// Held only briefly, so that compiling never stalls a call whose plan exists.

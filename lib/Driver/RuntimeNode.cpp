@@ -246,7 +246,9 @@ Abstract RuntimeNode::runAlone(Task &task, const Arguments &arguments, PlanCache
 }
 
 std::string RuntimeNode::explain(std::string_view stage) const {
-  std::string text = fmt::format("# at run time: {}\n", place);
+  std::string text = "# at run time: " + place;
+  std::ranges::replace(text, '\n', ' ');
+  text += '\n';
   for (size_t i = 0; i < blocks.size(); ++i)
     text += fmt::format("# block{0} of {1}\n{2}# end of block{0}\n", i, node.kind(),
                         blocks[i]->explain(stage));

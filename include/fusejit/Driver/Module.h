@@ -136,7 +136,7 @@ public:
   /// The program for these inputs after one of stages(). Empty means the optimised graph. A
   /// method that is several plans is run once to find them, on copies and with new state.
   std::string explain(std::span<const Datum> inputs, std::string_view stage = {}) const;
-  /// "import", each pass in order, and then "kernel", "llvm" and "asm".
+  /// "import", each pass in order, "dot" for Graphviz, and then "kernel", "llvm" and "asm".
   static std::vector<std::string> stages();
 
   const std::vector<Parameter> &parameters() const;

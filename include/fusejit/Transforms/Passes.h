@@ -11,6 +11,8 @@ namespace fusejit {
 struct PassContext {
   Target target;
   Assumptions &assumptions;
+  /// If given, it gets a sentence for each pair of neighbours that do not fuse.
+  std::vector<std::string> *remarks = nullptr;
 };
 
 /// Composes views and applies the identities that hold for every value, NaN and -0.0 included.

@@ -1,6 +1,6 @@
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 # Static, so that another LLVM in the process cannot clash with this one.
-llvm_map_components_to_libnames(llvm_libraries OrcJIT ScalarOpts nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries OrcJIT OrcDebugging ScalarOpts nativecodegen)
 
 fusejit_component(LLVM
   USES Schedule
@@ -14,6 +14,7 @@ fusejit_component(LLVM
     Jit.cpp
     Listings.cpp
     Memory.cpp
+    PerfMap.cpp
     Tiles.cpp
 )
 set_property(SOURCE Backend.cpp PROPERTY COMPILE_DEFINITIONS FUSEJIT_VERSION="${PROJECT_VERSION}")

@@ -5,10 +5,12 @@
 #include "Backend.h"
 #include "DiskCache.h"
 #include "Emitter.h"
+#include "PerfMap.h"
 
 #include "fusejit/Support/Check.h"
 
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/Debugging/ELFDebugObjectPlugin.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 
 #include <atomic>
@@ -41,6 +43,8 @@ public:
                    .create());
     // Failed lookups return the same errors, and the default reporter would print them.
     jit->getExecutionSession().setErrorReporter(llvm::consumeError);
+    if (publishesNames)
+      registerWithDebuggers();
     llvm::orc::SymbolMap symbols;
     for (const auto &[name, address] : emit::libraryFunctions())
       symbols[jit->mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
@@ -64,9 +68,11 @@ public:
     auto found = loaded.find(name);
     if (found == loaded.end()) {
       auto tracker = jit->getMainJITDylib().createResourceTracker();
-      check(jit->addObjectFile(tracker, std::move(object)));
-      found = loaded.emplace(name, Loaded{take(jit->lookup(name)).toPtr<KernelFunction>(), tracker})
-                  .first;
+      found =
+          loaded
+              .emplace(name, Loaded{link(name, std::move(object), tracker).toPtr<KernelFunction>(),
+                                    tracker})
+              .first;
     }
     ++found->second.users;
     return {name, found->second.function};
@@ -106,6 +112,26 @@ private:
     return {llvm::MemoryBuffer::getMemBufferCopy(*object), wasCached};
   }
 
+  void registerWithDebuggers() {
+    llvm::Error error = llvm::Error::success();
+    auto plugin = std::make_shared<llvm::orc::ELFDebugObjectPlugin>(
+        jit->getExecutionSession(), /*RequireDebugSections=*/false, /*AutoRegisterCode=*/true,
+        error);
+    check(std::move(error));
+    llvm::cast<llvm::orc::ObjectLinkingLayer>(jit->getObjLinkingLayer())
+        .addPlugin(std::move(plugin));
+  }
+
+  llvm::orc::ExecutorAddr link(const std::string &name, std::unique_ptr<llvm::MemoryBuffer> object,
+                               const llvm::orc::ResourceTrackerSP &tracker) {
+    uint64_t size = publishesNames ? emit::codeSizeOf(*object) : 0;
+    check(jit->addObjectFile(tracker, std::move(object)));
+    llvm::orc::ExecutorAddr address = take(jit->lookup(name));
+    if (publishesNames)
+      emit::addToPerfMap(name, address.getValue(), size);
+    return address;
+  }
+
   /// There are few tiles, and they stay for the whole session.
   void addTile(const emit::Tile &tile) {
     std::scoped_lock tilesLock(tilesMutex);
@@ -115,12 +141,15 @@ private:
     emit::emitTile(backend.module(), tile, target);
     auto object = objectOf(backend, emit::digestOf(backend.describe())).first;
     std::scoped_lock lock(mutex);
-    check(jit->addObjectFile(std::move(object)));
+    link(tile.name(), std::move(object), jit->getMainJITDylib().getDefaultResourceTracker());
     tiles.insert(tile);
   }
 
   Target target;
   emit::DiskCache cache;
+  /// To perf and gdb. That leaves a file behind and keeps a copy of each object, so it is asked
+  /// for.
+  bool publishesNames = secure_getenv("FUSEJIT_SYMBOLS") != nullptr;
   std::mutex mutex, tilesMutex;
   std::unique_ptr<llvm::orc::LLJIT> jit;
   /// Declared after the JIT, which its trackers must not outlive.

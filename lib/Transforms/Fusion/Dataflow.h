@@ -44,9 +44,10 @@ std::optional<size_t> positionIn(Members members, std::optional<size_t> step);
 /// Whether something outside `members` needs the step's result.
 bool escapes(const Step &step, Members members);
 
-/// Whether one loop over independent rows can compute all the reductions and products of
-/// `members`, each just once.
-bool sharesRows(const std::vector<Step> &steps, Members members, const PassContext &context);
+/// Why no one loop over independent rows can compute all the reductions and products of `members`,
+/// each just once. Null if one can.
+const char *findObstacleToRows(const std::vector<Step> &steps, Members members,
+                               const PassContext &context);
 /// Whether what the group would compute more than once costs less than storing and loading it.
 bool recomputesLittle(const std::vector<Step> &steps, Members members, const PassContext &context);
 

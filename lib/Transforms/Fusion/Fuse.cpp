@@ -4,6 +4,8 @@
 #include "Dataflow.h"
 #include "Partition.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace fusejit {
@@ -29,6 +31,8 @@ public:
     if (joinConsumers())
       joinConsumers();
     joinSiblings();
+    if (context.remarks)
+      remarkOnNeighbours();
     std::vector<Members> groups;
     for (size_t cluster : partition.clustersInOrder())
       groups.emplace_back(partition.members(cluster));
@@ -44,7 +48,10 @@ private:
         const std::vector<size_t> &consumers = steps[step].consumers;
         auto inOneEpilogue = [&](size_t consumer) {
           return steps[consumer].primitive == Primitive::Map &&
-                 std::ranges::all_of(steps[consumer].reads, [&](const Read &read) { return read.producer != step || read.inOrder; }) && partition.clusterOf(consumer) == partition.clusterOf(consumers[0]);
+                 std::ranges::all_of(
+                     steps[consumer].reads,
+                     [&](const Read &read) { return read.producer != step || read.inOrder; }) &&
+                 partition.clusterOf(consumer) == partition.clusterOf(consumers[0]);
         };
         if (steps[step].primitive == joining && !consumers.empty() &&
             std::ranges::all_of(consumers, inOneEpilogue))
@@ -90,16 +97,49 @@ private:
     });
   }
 
+  /// Why two steps' groups should not be one, apart from their order. Null if they should.
+  const char *findObstacle(size_t first, size_t second) const {
+    size_t a = partition.clusterOf(first);
+    size_t b = partition.clusterOf(second);
+    if (!steps[first].primitive || !steps[second].primitive)
+      return "a native step is no loop nest";
+    if (steps[first].isStatic != steps[second].isStatic)
+      return "one is constant, and runs only once";
+    if (partition.members(a).size() + partition.members(b).size() > largestGroup)
+      return "the group would be too large to compile quickly";
+    std::vector<size_t> members = partition.membersOfBoth(a, b);
+    if (const char *obstacle = findObstacleToRows(steps, members, context))
+      return obstacle;
+    return recomputesLittle(steps, members, context)
+               ? nullptr
+               : "computing it at each use would cost more than storing it";
+  }
+
   bool tryJoin(size_t first, size_t second) {
     size_t a = partition.clusterOf(first);
     size_t b = partition.clusterOf(second);
-    if (a == b || !steps[first].primitive || !steps[second].primitive ||
-        steps[first].isStatic != steps[second].isStatic ||
-        partition.members(a).size() + partition.members(b).size() > largestGroup)
-      return false;
-    std::vector<size_t> members = partition.membersOfBoth(a, b);
-    return sharesRows(steps, members, context) && recomputesLittle(steps, members, context) &&
-           partition.tryMerge(a, b);
+    return a != b && !findObstacle(first, second) && partition.tryMerge(a, b);
+  }
+
+  void remarkOnNeighbours() const {
+    std::unordered_map<size_t, std::string> names;
+    size_t groups = 0;
+    for (size_t cluster : partition.clustersInOrder()) {
+      const Step &step = steps[partition.members(cluster)[0]];
+      names[cluster] = step.primitive ? fmt::format("group {}", groups++) : step.node->kind();
+    }
+    std::set<std::pair<size_t, size_t>> seen;
+    for (size_t step = 0; step < steps.size(); ++step)
+      for (size_t consumer : steps[step].consumers) {
+        size_t a = partition.clusterOf(step);
+        size_t b = partition.clusterOf(consumer);
+        if (a == b || steps[step].isStatic || !seen.emplace(a, b).second)
+          continue;
+        const char *obstacle = findObstacle(step, consumer);
+        context.remarks->push_back(
+            fmt::format("{} feeds {}, but {}", names[a], names[b],
+                        obstacle ? obstacle : "another group has to run between them"));
+      }
   }
 
   Graph &graph;

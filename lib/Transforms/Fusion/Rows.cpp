@@ -70,22 +70,24 @@ public:
       : steps(steps), members(members), context(context), origins(members.size()),
         hasSeams(members.size()) {}
 
-  bool run() {
+  const char *run() {
     for (size_t i = 0; i < members.size(); ++i)
-      if (!visit(i))
-        return false;
+      if (const char *obstacle = visit(i))
+        return obstacle;
     if (products.empty())
-      return true;
+      return nullptr;
     bool sameColumns = std::ranges::all_of(products, [&](const Step *step) {
       return step->node->output()->sizes().back() == products[0]->node->output()->sizes().back();
     });
     // With whole rows at a time, each block of rows reads all of every right-hand side again.
-    return (!wholeRows && sameColumns) ||
-           std::ranges::all_of(products, [&](const Step *step) { return isCheapToReread(*step); });
+    bool pays = (!wholeRows && sameColumns) || std::ranges::all_of(products, [&](const Step *step) {
+                  return isCheapToReread(*step);
+                });
+    return pays ? nullptr : "a few rows at a time would read large weights again and again";
   }
 
 private:
-  bool visit(size_t position) {
+  const char *visit(size_t position) {
     const Step &step = steps[members[position]];
     Primitive primitive = *step.primitive;
     bool divides = primitive == Primitive::Reduce || primitive == Primitive::Scan ||
@@ -93,7 +95,7 @@ private:
     if (divides && !rows)
       rows = rowsOf(step);
     else if (divides && rows != rowsOf(step))
-      return false;
+      return "their reductions and products work on different rows";
     Origin &origin = origins[position];
     hasSeams[position] = primitive == Primitive::Concat;
     for (size_t i = 0; i < step.reads.size(); ++i) {
@@ -101,7 +103,9 @@ private:
       if (!producer)
         continue;
       if (!canRead(step, i, origins[*producer]))
-        return false;
+        return origins[*producer] == Origin::Free || readsAtRandom(step, i)
+                   ? "a product or a look-up needs this operand whole, in memory"
+                   : "it is read in another order than its rows or tiles come in";
       origin = std::max(origin, origins[*producer]);
       hasSeams[position] = !divides && (hasSeams[position] || hasSeams[*producer]);
       wholeRows |= primitive == Primitive::Matmul;
@@ -113,16 +117,20 @@ private:
                : primitive == Primitive::Scan ? Origin::Scanned
                                               : Origin::Reduced;
     wholeRows |= divides && primitive != Primitive::Matmul;
-    return origin < Origin::Tiled || !hasSeams[position];
+    return origin < Origin::Tiled || !hasSeams[position]
+               ? nullptr
+               : "a concatenation would cut the loops of a product or a scan";
+  }
+
+  static bool readsAtRandom(const Step &step, size_t operand) {
+    return (step.primitive == Primitive::Matmul && operand == 1) ||
+           (step.primitive == Primitive::Gather && operand == 0);
   }
 
   bool canRead(const Step &step, size_t operand, Origin origin) const {
     const Read &read = step.reads[operand];
     Primitive primitive = *step.primitive;
-    if ((primitive == Primitive::Matmul && operand == 1) ||
-        (primitive == Primitive::Gather && operand == 0))
-      return false;
-    if (primitive == Primitive::Matmul && isWindow(read))
+    if (readsAtRandom(step, operand) || (primitive == Primitive::Matmul && isWindow(read)))
       return false;
     if (origin == Origin::Free)
       return true;
@@ -189,7 +197,8 @@ private:
 
 } // namespace
 
-bool sharesRows(const std::vector<Step> &steps, Members members, const PassContext &context) {
+const char *findObstacleToRows(const std::vector<Step> &steps, Members members,
+                               const PassContext &context) {
   return RowAnalysis(steps, members, context).run();
 }
 
