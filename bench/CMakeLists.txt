@@ -8,3 +8,6 @@ set_source_files_properties(Machine.cpp PROPERTIES COMPILE_OPTIONS "-march=nativ
 
 # One iteration of each shows that they all still run.
 add_test(NAME Benchmarks COMMAND fusejit-bench --benchmark_min_time=0)
+
+add_executable(fusejit-serving serving/OnnxRuntime.cpp serving/Serving.cpp)
+target_link_libraries(fusejit-serving PRIVATE fusejit fmt::fmt ${CMAKE_DL_LIBS})
