@@ -15,7 +15,13 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)
+find_package(LLVM 22.1 CONFIG QUIET HINTS /usr/lib/llvm-22/lib/cmake/llvm)
+if(NOT LLVM_FOUND)
+  message(FATAL_ERROR "Building fusejit needs LLVM 22.1 with its development files. On Debian 12, "
+                      "`./dev setup` in a checkout installs it and the rest of "
+                      "requirements/debian.txt. Elsewhere, set LLVM_DIR to the folder of "
+                      "LLVMConfig.cmake, for pip as CMAKE_ARGS=-DLLVM_DIR=FOLDER.")
+endif()
 include(cmake/Components.cmake)
 add_subdirectory(lib)
 
@@ -24,6 +30,7 @@ if(NOT SKBUILD)
   include(cmake/SharedLibrary.cmake)
   add_subdirectory(tools/fusejit)
   add_subdirectory(tools/fusejit-opt)
+  include(cmake/Install.cmake)
 endif()
 
 if(FUSEJIT_BUILD_PYTHON)
@@ -36,4 +43,5 @@ if(FUSEJIT_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(test)
   add_subdirectory(unittests)
+  add_test(NAME Install COMMAND ${PROJECT_SOURCE_DIR}/cmake/check-install ${PROJECT_BINARY_DIR})
 endif()

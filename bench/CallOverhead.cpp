@@ -1,6 +1,7 @@
 // The cost of a call whose kernel does next to nothing.
 
 #include "Harness.h"
+#include "fusejit.h"
 
 namespace fusejit::bench {
 namespace {
@@ -24,7 +25,24 @@ void overheadOfCall(benchmark::State &state) {
     benchmark::DoNotOptimize(module.call(inputs));
 }
 
+void overheadFromC(benchmark::State &state) {
+  fusejit_module *module = nullptr;
+  fusejit_load_bytes(text.data(), text.size(), nullptr, nullptr, &module);
+  std::array<float, 3> values{};
+  int64_t size = 1;
+  std::array<DLTensor, 3> tensors{};
+  for (size_t i = 0; i < tensors.size(); ++i)
+    tensors[i] = {&values[i], {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &size};
+  auto run = [&] { return fusejit_run_into(module, tensors.data(), 2, &tensors[2], 1, nullptr); };
+  if (run() != FUSEJIT_OK)
+    state.SkipWithError(fusejit_last_error());
+  for ([[maybe_unused]] auto iteration : state)
+    run();
+  fusejit_free_module(module);
+}
+
 BENCHMARK(overheadOfRunInto);
+BENCHMARK(overheadFromC);
 BENCHMARK(overheadOfCall);
 
 } // namespace

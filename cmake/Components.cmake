@@ -18,10 +18,11 @@ function(fusejit_component name)
   set_property(GLOBAL APPEND PROPERTY FUSEJIT_COMPONENTS fusejit${name})
 endfunction()
 
-# Makes a shared object export only what a version script names, and drops the code left unused.
+# Makes a shared object export only what a version script names, and drops the code and the
+# libraries left unused.
 function(fusejit_limit_exports target script)
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--gc-sections
-                                        LINKER:-Bsymbolic-functions)
+                                        LINKER:-Bsymbolic-functions LINKER:--as-needed)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

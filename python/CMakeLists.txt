@@ -21,6 +21,7 @@ install(TARGETS _native LIBRARY DESTINATION fusejit COMPONENT python)
 
 # Makes <build>/python an importable copy of the package.
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY fusejit)
-foreach(source __init__.py _host_op.py)
+foreach(source __init__.py _host_op.py _load.py _pickling.py _torch_backend.py _torch_ir.py
+               _torch_region.py)
   configure_file(fusejit/${source} fusejit/${source} COPYONLY)
 endforeach()

@@ -25,11 +25,11 @@ bool readsStrides(const Graph &graph) {
 
 } // namespace
 
-Model::Model(const std::filesystem::path &path, const Options &options)
+Model::Model(const std::filesystem::path &path, const ModelBytes *memory, const Options &options)
     : name(path.filename().string()), engine(options) {
   Engine::Scope scope(engine);
   workspaces.isWasteful = [this] { return engine.arenaBytes > engine.arenaLimit; };
-  loaded = importModel(path);
+  loaded = importModel(path, memory, provenance);
   addHostOps(engine, loaded);
   withPlace(path.string(), [&] {
     restoreSavedStates(engine, loaded);

@@ -9,7 +9,8 @@ namespace fusejit {
 /// A loaded file: its program, and its methods as far as they have been asked for.
 class Model {
 public:
-  Model(const std::filesystem::path &path, const Options &options);
+  /// With `memory`, `path` is only its name.
+  Model(const std::filesystem::path &path, const ModelBytes *memory, const Options &options);
 
   /// An Error if there is no such method, or if it uses something that is not supported.
   Method &method(std::string_view name);
@@ -21,6 +22,7 @@ public:
 
   /// The file's name, for messages.
   const std::string name;
+  Provenance provenance;
   Engine engine;
 
 private:

@@ -42,7 +42,16 @@ Module::Module(std::shared_ptr<Model> model, Method *chosen, std::shared_ptr<Sta
     : model(std::move(model)), chosen(chosen), state(std::move(state)) {}
 
 Module Module::load(const std::filesystem::path &path, const Options &options) {
-  auto model = std::make_shared<Model>(path, options);
+  return load(path, nullptr, options);
+}
+
+Module Module::loadBytes(const ModelBytes &memory, const Options &options) {
+  return load(memory.origin.empty() ? "<memory>" : memory.origin, &memory, options);
+}
+
+Module Module::load(const std::filesystem::path &path, const ModelBytes *memory,
+                    const Options &options) {
+  auto model = std::make_shared<Model>(path, memory, options);
   const Program &program = model->program();
   Method *forward = nullptr;
   if (program.findMethod(program.root().className, "forward"))
@@ -52,7 +61,7 @@ Module Module::load(const std::filesystem::path &path, const Options &options) {
 
 std::vector<MethodReport> Module::inspect(const std::filesystem::path &path,
                                           const Options &options) {
-  Model model(path, options);
+  Model model(path, nullptr, options);
   std::vector<MethodReport> reports;
   for (const std::string &name :
        model.program().classes.at(model.program().root().className).methods)
@@ -215,6 +224,8 @@ std::vector<std::string> Module::methods() const {
 std::map<std::string, std::string> Module::extraFiles() const {
   return model->program().extraFiles;
 }
+
+const Provenance &Module::provenance() const { return model->provenance; }
 
 Statistics Module::statistics() const {
   return {model->engine.compiles, model->engine.kernels.compiledCount(), model->engine.arenaBytes,

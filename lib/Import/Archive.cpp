@@ -10,21 +10,34 @@ namespace {
 /// Bounds the memory that a small compressed record can claim.
 constexpr uint64_t maxTextBytes = uint64_t{64} << 20;
 
-zip_t *openZip(const std::filesystem::path &path) {
-  int code = 0;
-  if (zip_t *archive = zip_open(path.c_str(), ZIP_RDONLY, &code))
-    return archive;
+/// `create` makes the source, or sets the error that it is given.
+template <typename Create>
+zip_t *openZip(Create create) {
   zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  std::string reason =
-      code == ZIP_ER_NOZIP ? "its directory is missing" : zip_error_strerror(&error);
+  zip_error_init(&error);
+  zip_source_t *source = create(&error);
+  if (zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr)
+    return archive;
+  zip_source_free(source);
+  std::string reason = zip_error_code_zip(&error) == ZIP_ER_NOZIP ? "its directory is missing"
+                                                                  : zip_error_strerror(&error);
   zip_error_fini(&error);
   fail("the zip archive is truncated or damaged: {}", reason);
 }
 
 } // namespace
 
-Archive::Archive(const std::filesystem::path &path) : handle(openZip(path), zip_discard) {
+Archive::Archive(const std::filesystem::path &path)
+    : Archive(openZip([&](zip_error_t *error) {
+        return zip_source_file_create(path.c_str(), 0, -1, error);
+      })) {}
+
+Archive::Archive(std::span<const char> bytes)
+    : Archive(openZip([&](zip_error_t *error) {
+        return zip_source_buffer_create(bytes.data(), bytes.size(), 0, error);
+      })) {}
+
+Archive::Archive(zip *opened) : handle(opened, zip_discard) {
   const char *first = zip_get_name(handle.get(), 0, 0);
   folder = first ? first : "";
   folder.resize(folder.find('/') + 1);
@@ -43,6 +56,14 @@ std::vector<std::string> Archive::namesIn(const std::string &prefix) const {
       names.emplace_back(name.substr(start.size()));
   }
   return names;
+}
+
+std::string Archive::listing() const {
+  std::string text;
+  zip_stat_t status;
+  for (zip_uint64_t index = 0; zip_stat_index(handle.get(), index, 0, &status) == 0; ++index)
+    text += fmt::format("{} {} {}\n", status.name, status.size, status.crc);
+  return text;
 }
 
 uint64_t Archive::sizeOf(const std::string &name) const {

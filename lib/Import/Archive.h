@@ -15,6 +15,8 @@ namespace fusejit {
 class Archive {
 public:
   explicit Archive(const std::filesystem::path &path);
+  /// `bytes` must outlive it.
+  explicit Archive(std::span<const char> bytes);
 
   bool has(const std::string &name) const;
   /// The records whose names start with `prefix`, without it.
@@ -24,8 +26,12 @@ public:
   void readInto(const std::string &name, std::span<char> bytes) const;
   /// For source and pickles, whose size is limited.
   std::string read(const std::string &name) const;
+  /// The name, size and CRC of each record, which stand for its contents.
+  std::string listing() const;
 
 private:
+  explicit Archive(zip *opened);
+
   std::unique_ptr<zip, void (*)(zip *)> handle;
   std::string folder;
 };

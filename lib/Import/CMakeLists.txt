@@ -1,5 +1,6 @@
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 fusejit_component(Import
   SOURCES
@@ -19,6 +20,7 @@ fusejit_component(Import
     Onnx/Proto.cpp
     Onnx/Tensors.cpp
     Onnx/Translator.cpp
+    Origin.cpp
     Storage.cpp
     Text/TextImporter.cpp
     TorchScript/ArchiveImporter.cpp
@@ -33,4 +35,4 @@ fusejit_component(Import
     TorchScript/Upgraders.cpp
   USES IR
   LINKS ${ZIP_LIBRARY})
-target_include_directories(fusejitImport SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(fusejitImport SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

@@ -65,8 +65,8 @@ std::string readStart(const std::filesystem::path &path, size_t limit) {
   return bytes;
 }
 
-Program importZip(const std::filesystem::path &path) {
-  Archive archive(path);
+Program importZip(const Archive &archive, const Origin &origin) {
+  origin.record(archive.listing());
   if (archive.has("byteorder") && archive.read("byteorder") != "little")
     fail("big-endian archives are not supported");
   Program program =
@@ -76,15 +76,20 @@ Program importZip(const std::filesystem::path &path) {
   return program;
 }
 
-Program importUnverified(const std::filesystem::path &path) {
-  std::string head = readStart(path, headBytes);
+Program importUnverified(const Origin &origin, const ModelBytes *memory) {
+  std::string head =
+      memory ? std::string(memory->bytes.substr(0, headBytes)) : readStart(origin.path, headBytes);
+  if (memory && !memory->weights.empty() && !startsLikeGraph(head))
+    fail("only text IR takes separate weights");
   if (head.starts_with("PK"))
-    return importZip(path);
-  if (onnx::startsLikeModel(head))
-    return onnx::importModel(readStart(path, std::string::npos), path);
-  if (startsLikeGraph(head))
-    return importText(readStart(path, std::string::npos),
-                      std::filesystem::path(path).replace_extension(".safetensors"));
+    return importZip(memory ? Archive(std::span(memory->bytes)) : Archive(origin.path), origin);
+  if (bool isOnnx = onnx::startsLikeModel(head); isOnnx || startsLikeGraph(head)) {
+    std::string contents = memory ? "" : readStart(origin.path, std::string::npos);
+    std::string_view bytes = memory ? memory->bytes : contents;
+    origin.record(bytes);
+    return isOnnx ? onnx::importModel(bytes, origin)
+                  : importText(bytes, origin, memory ? memory->weights : NamedWeights());
+  }
   fail("the file is {}; expected an ONNX model, an archive from torch.export.save or "
        "torch.jit.save, or text IR that starts with 'graph('",
        describeForeign(head));
@@ -93,8 +98,14 @@ Program importUnverified(const std::filesystem::path &path) {
 } // namespace
 
 Program importModel(const std::filesystem::path &path) {
+  Provenance unused;
+  return importModel(path, nullptr, unused);
+}
+
+Program importModel(const std::filesystem::path &path, const ModelBytes *memory,
+                    Provenance &provenance) {
   return withPlace(path.string(), [&] {
-    Program program = importUnverified(path);
+    Program program = importUnverified({memory ? memory->origin : path, provenance}, memory);
     for (const auto &[name, function] : program.functions)
       if (std::optional<std::string> fault = findFault(*function.graph))
         fail("{} is not a valid graph: {}", name, *fault);

@@ -1,11 +1,13 @@
+find_package(dlpack REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 fusejit_component(Support
-  LINKS nlohmann_json::nlohmann_json
+  LINKS dlpack::dlpack nlohmann_json::nlohmann_json
   SOURCES
     BinaryFile.cpp
     Containers.cpp
     Datum.cpp
+    DLPack.cpp
     DType.cpp
     Npy.cpp
     Safetensors.cpp

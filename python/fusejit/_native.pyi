@@ -1,9 +1,9 @@
 import os
 import threading
-from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, final
 
-from fusejit._host_op import HostOp
+from fusejit._pickling import Recipe
 
 __version__: str
 
@@ -33,18 +33,15 @@ class Module:
     @property
     def extra_files(self) -> dict[str, bytes]: ...
     def stats(self) -> dict[str, int]: ...
+    _recipe: Recipe
+    _method: str
+    def _provenance(self) -> tuple[list[Path], int]: ...
 
 def load(
     path: str | os.PathLike[str],
+    contents: bytes | None,
+    weights: dict[str, object],
     threads: int | None = None,
-    *,
-    target: str | None = None,
-    verify: bool = False,
-    host_ops: Iterable[HostOp] = (),
-    dynamic: dict[str, Iterable[int] | dict[int, str]] | None = None,
-    strict: bool = False,
-    arena_limit: int | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_limit: int | None = None,
+    **options: Any,
 ) -> Module: ...
 def stages() -> list[str]: ...

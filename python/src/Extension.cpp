@@ -54,7 +54,20 @@ std::vector<DynamicDimension> toDynamicDimensions(const nb::dict &inputs) {
   return dimensions;
 }
 
-Module load(const std::filesystem::path &path, std::optional<int> threads,
+std::map<std::string, Tensor> toWeights(const Datum &datum) {
+  std::map<std::string, Tensor> weights;
+  const auto &dict = datum.get<Dict>();
+  for (size_t i = 0; i < dict.keys.size(); ++i) {
+    if (!dict.keys[i].is<std::string>() || !dict.values[i].is<Tensor>())
+      fail("weights must map names to tensors");
+    weights[dict.keys[i].get<std::string>()] = dict.values[i].get<Tensor>();
+  }
+  return weights;
+}
+
+/// With `contents`, `path` is their origin.
+Module load(const std::filesystem::path &path, const std::optional<nb::bytes> &contents,
+            const nb::dict &weights, std::optional<int> threads,
             const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps,
             const std::optional<nb::dict> &dynamic, bool strict, std::optional<int64_t> arenaLimit,
             const std::optional<std::filesystem::path> &cacheFolder,
@@ -69,7 +82,11 @@ Module load(const std::filesystem::path &path, std::optional<int> threads,
   options.strict = strict;
   options.cache = {cacheFolder, cacheLimit.value_or(options.cache.limit)};
   options.arenaLimit = arenaLimit.value_or(options.arenaLimit);
-  return withoutGil([&] { return Module::load(path, options); });
+  if (!contents)
+    return withoutGil([&] { return Module::load(path, options); });
+  Arguments lent(weights, false);
+  ModelBytes memory{{contents->c_str(), contents->size()}, path, toWeights(lent.values()[0])};
+  return withoutGil([&] { return Module::loadBytes(memory, options); });
 }
 
 /// The type's tp_call slot. It skips the method look-up and nanobind's overload resolution.
@@ -109,8 +126,27 @@ nb::dict describeAll(const std::vector<Parameter> &parameters) {
   return descriptions;
 }
 
-Module method(const Module &module, const std::string &name) {
-  return withoutGil([&] { return module.method(name); });
+/// Gives `made` what pickling needs to know of the module that it came from.
+nb::object derive(nb::handle original, Module made) {
+  nb::object derived = nb::cast(std::move(made));
+  derived.attr("__dict__").attr("update")(original.attr("__dict__"));
+  return derived;
+}
+
+nb::object method(nb::pointer_and_handle<Module> module, const std::string &name) {
+  nb::object chosen = derive(module.h, withoutGil([&] { return module.p->method(name); }));
+  chosen.attr("_method") = name;
+  return chosen;
+}
+
+nb::object withNewState(nb::pointer_and_handle<Module> module) {
+  return derive(module.h, module.p->withNewState());
+}
+
+nb::tuple provenance(const Module &module) {
+  const auto &[companions, digest] = module.provenance();
+  std::vector<std::filesystem::path> paths(companions.begin(), companions.end());
+  return nb::make_tuple(paths, digest);
 }
 
 nb::object explain(const Module &module, const nb::args &inputs,
@@ -157,6 +193,7 @@ void define(nb::module_ &extension) {
 
   static const std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void *>(call)}, {}}};
   nb::class_<Module>(extension, "Module", nb::type_slots(slots.data()), nb::is_final(),
+                     nb::dynamic_attr(),
                      "A loaded model. Call it with its inputs, from any number of threads.")
       .def("call", callWithLimits, "inputs"_a, "timeout"_a = nb::none(), "cancel"_a = nb::none(),
            "named"_a,
@@ -173,19 +210,20 @@ void define(nb::module_ &extension) {
           "The same for the outputs, as far as the file declares them.")
       .def("method", method, "name"_a, "Another of methods(), which shares this one's state.")
       .def("methods", &Module::methods, "The names of the model's methods.")
-      .def("with_new_state", &Module::withNewState,
+      .def("with_new_state", withNewState,
            "The same method with state of its own, as the file gives it.")
       .def("explain", explain, "inputs"_a, "after"_a = nb::none(), "named"_a,
            "The optimised graph for these inputs, or the program after one of stages().")
       .def_prop_ro("extra_files", extraFiles, "The archive's extra files, as bytes by name.")
+      .def("_provenance", provenance)
       .def("stats", stats,
            "How many plans ('compiles') and kernels have been built so far, and the 'arena_bytes' "
            "that calls keep.");
-  extension.def("load", load, "path"_a, "threads"_a = nb::none(), nb::kw_only(),
-                "target"_a = nb::none(), "verify"_a = false, "host_ops"_a = nb::tuple(),
-                "dynamic"_a = nb::none(), "strict"_a = false, "arena_limit"_a = nb::none(),
-                "cache_dir"_a = nb::none(), "cache_limit"_a = nb::none(),
-                "Loads an .onnx, .pt2, .pt or .ir file. Nothing is compiled until the first call.");
+  extension.def("load", load, "path"_a, "contents"_a.none(), "weights"_a, "threads"_a = nb::none(),
+                nb::kw_only(), "target"_a = nb::none(), "verify"_a = false,
+                "host_ops"_a = nb::tuple(), "dynamic"_a = nb::none(), "strict"_a = false,
+                "arena_limit"_a = nb::none(), "cache_dir"_a = nb::none(),
+                "cache_limit"_a = nb::none());
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }
 

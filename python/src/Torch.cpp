@@ -3,6 +3,7 @@
 #include "DLPackExchange.h"
 #include "NumPy.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Support/DLPack.h"
 
 #include <algorithm>
 
@@ -42,23 +43,13 @@ bool findApi() {
   return true;
 }
 
-/// kDLBool, which is newer than Debian 12's DLPack.
-constexpr uint8_t boolCode = 6;
-/// DLPack's type codes, in the order of DType's enumerators.
-constexpr std::array<uint8_t, 13> typeCodes{boolCode,  kDLUInt,  kDLUInt, kDLUInt, kDLUInt,
-                                            kDLInt,    kDLInt,   kDLInt,  kDLInt,  kDLFloat,
-                                            kDLBfloat, kDLFloat, kDLFloat};
-
 std::string attributeText(nb::handle tensor, const char *name) {
   return nb::str(nb::getattr(tensor, name)).c_str();
 }
 
 DType dtypeOf(nb::handle tensor, DLDataType type) {
-  for (size_t index = 0; index < typeCodes.size(); ++index) {
-    auto dtype = static_cast<DType>(index);
-    if (type.code == typeCodes[index] && type.bits == 8 * byteSize(dtype) && type.lanes == 1)
-      return dtype;
-  }
+  if (std::optional<DType> dtype = fromDLPack(type))
+    return *dtype;
   fail("the dtype {} is not supported", attributeText(tensor, "dtype"));
 }
 
@@ -95,20 +86,9 @@ nb::object handOver(Tensor tensor) {
     Tensor tensor;
   };
   auto *held = new Held{{}, std::move(tensor)};
-  Tensor &own = held->tensor;
-  DLDataType type{typeCodes[static_cast<size_t>(own.dtype)],
-                  static_cast<uint8_t>(8 * byteSize(own.dtype)), 1};
-  held->managed = {api.exchange->version,
-                   held,
+  held->managed = {api.exchange->version, held,
                    [](dlpack::VersionedTensor *self) { delete static_cast<Held *>(self->context); },
-                   0,
-                   {own.data,
-                    {kDLCPU, 0},
-                    static_cast<int>(own.rank()),
-                    type,
-                    own.sizes.begin(),
-                    own.strides.begin(),
-                    0}};
+                   0, toDLPack(held->tensor)};
   void *object = nullptr;
   if (api.exchange->toObject(&held->managed, &object) != 0)
     throw nb::python_error();

@@ -7,6 +7,7 @@
 #include "fusejit/Support/Datum.h"
 #include "fusejit/Support/Error.h"
 #include "fusejit/Support/Executor.h"
+#include "fusejit/Support/ModelSource.h"
 
 #include <filesystem>
 #include <map>
@@ -100,6 +101,7 @@ public:
   /// Loads an ONNX model, an archive from torch.export or TorchScript, or text IR. Nothing is
   /// compiled until the first call.
   static Module load(const std::filesystem::path &path, const Options &options = {});
+  static Module loadBytes(const ModelBytes &memory, const Options &options = {});
 
   /// Describes each method of a model, also of one that load() refuses for its ops.
   static std::vector<MethodReport> inspect(const std::filesystem::path &path,
@@ -145,9 +147,12 @@ public:
   /// The extra files that the archive was saved with, by name.
   std::map<std::string, std::string> extraFiles() const;
   Statistics statistics() const;
+  const Provenance &provenance() const;
 
 private:
   Module(std::shared_ptr<Model> model, Method *chosen, std::shared_ptr<State> state);
+  static Module load(const std::filesystem::path &path, const ModelBytes *memory,
+                     const Options &options);
   Method &chosenMethod() const;
   template <typename Given, typename Planned, typename Interpreted>
   auto dispatch(std::span<const Given> inputs, const CallOptions &options, Planned planned,

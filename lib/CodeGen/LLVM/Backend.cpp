@@ -3,6 +3,8 @@
 #include "fusejit/Support/Check.h"
 
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -19,6 +21,11 @@ namespace fusejit::emit {
 void initializeHostBackend() {
   static std::once_flag once;
   std::call_once(once, [] {
+    // By default LLVM prints and ends the process. These handlers are those of our own copy of it.
+    llvm::install_fatal_error_handler(
+        [](void *, const char *reason, bool) { internalError("LLVM: {}", reason); });
+    llvm::install_bad_alloc_error_handler(
+        [](void *, const char *, bool) { throw std::bad_alloc(); });
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
@@ -26,6 +33,15 @@ void initializeHostBackend() {
 
 Backend::Backend(const Target &target) : unit("fusejit", context) {
   initializeHostBackend();
+  context.setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo *diagnostic, void *) {
+    if (diagnostic->getSeverity() != llvm::DS_Error)
+      return;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic->print(printer);
+    internalError("LLVM: {}", text);
+  });
   bool arm = target.isa == Target::Isa::Neon;
   llvm::Triple triple(arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu");
   std::string problem;

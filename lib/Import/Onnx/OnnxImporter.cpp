@@ -61,11 +61,11 @@ Argument declare(const ValueInfo &value, std::string_view role, Function &functi
   });
 }
 
-Function translateMain(const ModelProto &model, const std::filesystem::path &path) {
+Function translateMain(const ModelProto &model, const Origin &origin) {
   const GraphProto &main = *model.graph;
   Function forward{std::make_unique<Graph>()};
   Block &block = forward.graph->block();
-  Translator translator(model, path, block);
+  Translator translator(model, origin, block);
   std::map<std::string_view, const TensorProto *> initializers;
   for (const TensorProto &initializer : main.initializers)
     initializers.emplace(initializer.name, &initializer);
@@ -110,14 +110,14 @@ bool startsLikeModel(std::string_view head) {
          ((head[2] & 7) == 2 || head[2] == '\x28');
 }
 
-Program importModel(std::string_view bytes, const std::filesystem::path &path) {
+Program importModel(std::string_view bytes, const Origin &origin) {
   ModelProto model = parseModel(bytes);
   if (!model.graph || model.graph->outputs.empty())
     fail("the ONNX file has no graph with outputs");
   Program program;
   program.addObject("");
   program.classes[""].methods = {"forward"};
-  program.functions["forward"] = translateMain(model, path);
+  program.functions["forward"] = translateMain(model, origin);
   return program;
 }
 

@@ -204,6 +204,9 @@ fs::path TensorLoader::resolve(std::string_view location) const {
   if (relative.empty() || relative.is_absolute() || location.find('\0') != std::string_view::npos ||
       std::ranges::count(relative, "..") > 0)
     fail("the path must be relative, without '..'");
+  const fs::path &model = origin.path;
+  if (model.empty())
+    fail("a model that is loaded from memory needs an origin, beside which this file lies");
   std::error_code error;
   fs::path folder = fs::absolute(model, error).parent_path();
   fs::path file = fs::canonical(folder / relative, error);
@@ -242,6 +245,8 @@ Tensor TensorLoader::readExternal(const std::map<std::string_view, std::string_v
     if (!stream.seekg(static_cast<std::streamoff>(offset))
              .read(tensor.as<char>(), static_cast<std::streamsize>(bytes)))
       fail("cannot read the file: {}", std::generic_category().message(errno));
+    origin.provenance.companions.emplace(location);
+    origin.record(tensor);
     return tensor;
   });
 }

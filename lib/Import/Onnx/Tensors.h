@@ -1,5 +1,6 @@
 #pragma once
 
+#include "../Origin.h"
 #include "Proto.h"
 
 #include <filesystem>
@@ -17,8 +18,8 @@ bool isWidened(int64_t elementType);
 /// Decodes a model's tensors, each once, into memory of their own.
 class TensorLoader {
 public:
-  /// External data must lie within the folder of `model`.
-  explicit TensorLoader(std::filesystem::path model) : model(std::move(model)) {}
+  /// External data must lie within the folder of `origin`.
+  explicit TensorLoader(const Origin &origin) : origin(origin) {}
   const Tensor &load(const TensorProto &proto);
 
 private:
@@ -28,7 +29,7 @@ private:
                       const Dims &sizes) const;
   std::filesystem::path resolve(std::string_view location) const;
 
-  std::filesystem::path model;
+  const Origin &origin;
   std::unordered_map<const char *, Tensor> loaded;
   int64_t sparseBytes = 0;
 };

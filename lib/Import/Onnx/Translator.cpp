@@ -103,8 +103,8 @@ const GraphProto &Call::graph(std::string_view name) const {
   return *attributes.at(name).graph;
 }
 
-Translator::Translator(const ModelProto &model, const std::filesystem::path &path, Block &block)
-    : model(model), tensors(path), block(&block), frame{&model.opsets} {
+Translator::Translator(const ModelProto &model, const Origin &origin, Block &block)
+    : model(model), tensors(origin), block(&block), frame{&model.opsets} {
   for (const FunctionProto &function : model.functions)
     functions[{function.domain, function.name, function.overload}] = &function;
 }

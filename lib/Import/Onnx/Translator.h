@@ -36,7 +36,7 @@ struct Call {
 /// Walks ONNX's graphs and functions, and appends nodes to a block.
 class Translator {
 public:
-  Translator(const ModelProto &model, const std::filesystem::path &path, Block &block);
+  Translator(const ModelProto &model, const Origin &origin, Block &block);
 
   /// The outputs of `graph`, which sees `given` and the names of the graphs around it.
   Values translate(const GraphProto &graph, Names given);

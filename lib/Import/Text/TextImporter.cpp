@@ -37,10 +37,20 @@ Datum convertWeight(const std::string &key, const Tensor &tensor, const Type &ty
 /// Fills in a graph's tensor constants, and builds the objects that its prim::GetAttr nodes read.
 class WeightBinder {
 public:
-  WeightBinder(Program &program, const std::filesystem::path &path) : program(program) {
-    if (std::error_code error; std::filesystem::exists(path, error))
+  WeightBinder(Program &program, const Origin &origin, const NamedWeights &given)
+      : program(program) {
+    for (const auto &[name, tensor] : given)
+      copyElements(tensor, weights[name] = Tensor::empty(tensor.dtype, tensor.sizes));
+    auto path = std::filesystem::path(origin.path).replace_extension(".safetensors");
+    if (std::error_code error; !origin.path.empty() && std::filesystem::exists(path, error)) {
+      origin.provenance.companions.insert(path.filename());
       for (NamedTensor &weight : readSafetensors(path))
         weights.insert(std::move(weight));
+    }
+    for (const auto &[name, tensor] : weights) {
+      origin.record(name);
+      origin.record(tensor);
+    }
   }
 
   void bindSelf(const Value *self, Object &root) { owners[self] = {&root, ""}; }
@@ -133,7 +143,7 @@ private:
 
 } // namespace
 
-Program importText(std::string_view text, const std::filesystem::path &weightsPath) {
+Program importText(std::string_view text, const Origin &origin, const NamedWeights &given) {
   Function forward{parseGraph(text)};
   // Printed IR omits no argument. Read like saved source, this dtype would be a dimension.
   walk(forward.graph->block(), [](Node *node) {
@@ -150,7 +160,7 @@ Program importText(std::string_view text, const std::filesystem::path &weightsPa
 
   Program program;
   Object &root = program.addObject(forward.takesSelf ? inputs.front()->type.name : "");
-  WeightBinder binder(program, weightsPath);
+  WeightBinder binder(program, origin, given);
   if (forward.takesSelf)
     binder.bindSelf(inputs.front(), root);
   binder.bind(*forward.graph);

@@ -1,13 +1,14 @@
 #pragma once
 
+#include "../Origin.h"
 #include "fusejit/IR/Program.h"
-
-#include <filesystem>
 
 namespace fusejit {
 
-/// A program whose `forward` is the graph in `text`. The safetensors file need not exist: any
-/// weight that it does not supply is a MissingTensor.
-Program importText(std::string_view text, const std::filesystem::path &weightsPath);
+using NamedWeights = std::map<std::string, Tensor>;
+
+/// A program whose `forward` is the graph in `text`. Its weights are copies of `given`, and those
+/// of the safetensors file beside it, if there is one. Any other is a MissingTensor.
+Program importText(std::string_view text, const Origin &origin, const NamedWeights &given);
 
 } // namespace fusejit

@@ -1,0 +1,6 @@
+fusejit_unittest(CApi
+  LINKS fusejit
+  SOURCES
+    ../Driver/AllocationCounter.cpp
+    CApiTest.cpp
+)
