@@ -73,23 +73,30 @@ DType dtypeOf(DLDataType type) {
 Dims sizesOf(const int64_t *shape, int rank) {
   if (rank < 0 || std::cmp_greater(rank, maxRank))
     throw InvalidArgument(fmt::format("a tensor has 0 to {} dimensions, not {}", maxRank, rank));
-  Dims sizes(arrayOf(shape, rank, "shape"));
-  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; }))
-    throw InvalidArgument("the shape has a negative size");
-  return sizes;
+  return Dims(arrayOf(shape, rank, "shape"));
 }
 
 void viewInto(const DLTensor &given, TensorView &view) {
   if (given.device.device_type != kDLCPU)
     throw InvalidArgument("the tensor is not on the CPU");
+  // A call of a few dozen nanoseconds notices whole Dims being made, so the view is edited in
+  // place.
   view.dtype = dtypeOf(given.dtype);
-  view.sizes = sizesOf(given.shape, given.ndim);
-  if (checkedByteSize(view.dtype, view.sizes) > 0)
+  if (std::cmp_not_equal(given.ndim, view.rank()) || !given.shape)
+    view.strides = view.sizes = sizesOf(given.shape, given.ndim);
+  int64_t elementBytes = byteSize(view.dtype), count = 1;
+  bool isSuspect = false;
+  for (size_t dim = view.rank(); dim-- > 0;) {
+    view.sizes[dim] = given.shape[dim];
+    view.strides[dim] = given.strides ? given.strides[dim] : count;
+    isSuspect |= given.shape[dim] < 0 || __builtin_mul_overflow(count, given.shape[dim], &count);
+  }
+  if (isSuspect || count > INT64_MAX / 8)
+    checkedByteSize(view.dtype, view.sizes);
+  if (count != 0)
     notNull(given.data, "data");
-  view.strides =
-      given.strides ? Dims(std::span(given.strides, given.ndim)) : contiguousStrides(view.sizes);
   uintptr_t address = reinterpret_cast<uintptr_t>(given.data) + given.byte_offset;
-  if (address & (byteSize(view.dtype) - 1))
+  if (address & (elementBytes - 1))
     throw InvalidArgument("the data is not aligned to the size of an element");
   view.data = reinterpret_cast<void *>(address);
 }

@@ -69,11 +69,12 @@ fusejit_status fusejit_run_into(const fusejit_module *module, const DLTensor *in
                                 const fusejit_call_options *options) {
   return guarded(__func__, [&] {
     // The views are taken out for the call, since a host op may come back here on this thread.
-    thread_local std::vector<Tensor> spare;
+    thread_local std::vector<Tensor> ofThread;
+    std::vector<Tensor> &spare = ofThread;
     std::vector<Tensor> views = std::move(spare);
     std::span givenInputs = arrayOf(inputs, inputCount, "inputs");
     std::span givenOutputs = arrayOf(outputs, outputCount, "outputs");
-    views.resize(std::max({views.size(), inputCount, outputCount, inputCount + outputCount}));
+    views.resize(std::max(views.size(), inputCount + outputCount));
     viewAll(givenInputs, views.data(), "inputs");
     viewAll(givenOutputs, views.data() + inputCount, "outputs");
     unwrap(module).runInto({views.data(), inputCount}, {views.data() + inputCount, outputCount},
