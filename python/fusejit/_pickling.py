@@ -8,7 +8,6 @@ import contextlib
 import copyreg
 import os
 import tempfile
-import threading
 import weakref
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,8 @@ import fusejit
 from fusejit._native import Error, Module
 
 # Files beyond these are found again by name, so that many modules cannot use up the descriptors.
-_descriptors = threading.Semaphore(64)
+_MOST_HELD = 64
+_held: set[int] = set()
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:
@@ -25,8 +25,8 @@ def _stamp(status: os.stat_result) -> tuple[int, int]:
 
 
 def _release(descriptor: int) -> None:
+    _held.discard(descriptor)
     os.close(descriptor)
-    _descriptors.release()
 
 
 class _File:
@@ -37,12 +37,11 @@ class _File:
         self.stamp = None
         with contextlib.suppress(OSError):  # which only matters if it is pickled
             self.stamp = _stamp(path.stat())
-            descriptor = os.open(path, os.O_RDONLY)
-            if _descriptors.acquire(blocking=False):
-                self.reachable = Path(f"/proc/self/fd/{descriptor}")
+            if len(_held) < _MOST_HELD:
+                descriptor = os.open(path, os.O_RDONLY)
+                _held.add(descriptor)
                 weakref.finalize(self, _release, descriptor)
-            else:
-                os.close(descriptor)
+                self.reachable = Path(f"/proc/self/fd/{descriptor}")
 
     def read(self) -> bytes:
         try:

@@ -15,6 +15,13 @@ _SCALAR_TYPES: dict[type, str] = {
     **dict.fromkeys((int, torch.SymInt), "int"),
     **dict.fromkeys((float, torch.SymFloat), "float"),
 }
+# In the order of their numbers.
+_MEMORY_FORMATS = (
+    torch.contiguous_format,
+    torch.preserve_format,
+    torch.channels_last,
+    torch.channels_last_3d,
+)
 
 
 class UnwritableError(Exception):
@@ -37,7 +44,9 @@ def _type_of(value: object) -> str:
 def _constant(value: Any) -> str:
     if value is None:
         return "NoneType = prim::Constant()"
-    if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
+    if isinstance(value, torch.memory_format):
+        value = _MEMORY_FORMATS.index(value)
+    if isinstance(value, torch.dtype | torch.layout):
         graph = torch._C.Graph()  # which knows their numbers, and must outlive its constant
         value = graph.insertConstant(value).toIValue()  # type: ignore[attr-defined]
     if value == torch.device("cpu"):

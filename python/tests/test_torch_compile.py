@@ -98,6 +98,18 @@ def test_writes_aliases_and_strides(ran):
     assert len(ran) == 1
 
 
+def test_dtypes_and_memory_formats(ran):
+    def model(x):
+        y = (x.transpose(1, 2).contiguous() + 1).to(
+            torch.float64, memory_format=torch.channels_last
+        )
+        return y, torch.ones_like(y, dtype=torch.int8)
+
+    x = torch.randn(2, 3, 4, 5)
+    assert_close(compiled(model)(x), model(x), check_stride=True)
+    assert len(ran) == 1
+
+
 def test_dynamic_shapes(ran):
     model = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
     fast = compiled(model, dynamic=True)
