@@ -28,13 +28,22 @@ ROUNDS = 21
 # Keep freed memory in the process, as a tuned server would: no engine pays for page faults.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "FUSEJIT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+# ONNX Runtime has no such setting, so it keeps its AVX-512 kernels.
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "COMPARE_TARGET": "avx2",
+}
 Row = dict[str, Any]
 
 
 class Worker:
     """A worker.py process, which runs only while it is asked for a reply."""
 
-    def __init__(self, stack: ExitStack, cold: bool, *arguments: object) -> None:
+    def __init__(self, stack: ExitStack, cold: bool, cores: set[int], *arguments: object) -> None:
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         self.log = Path(scratch, "log")
         self.process = subprocess.Popen(
@@ -43,10 +52,15 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=stack.enter_context(self.log.open("w")),
             bufsize=0,
+            preexec_fn=lambda: os.sched_setaffinity(0, cores),
             env=os.environ | ALLOCATOR | dict.fromkeys(CACHE_VARIABLES if cold else (), scratch),
         )
         stack.enter_context(self.process)
         stack.callback(self.process.kill)
+
+    def move_to(self, cores: list[int]) -> None:
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
 
     def reply(self) -> Any:
         assert self.process.stdout
@@ -72,16 +86,27 @@ def race(args: argparse.Namespace, name: str, tier: str) -> dict[str, Row]:
     """Time every engine on one workload."""
     results: dict[str, Row] = {}
     workers: dict[str, Worker] = {}
+    cores = sorted(os.sched_getaffinity(0))
+    engines = [engine for engine in args.engines if tier == "kernel" or engine not in KERNELS_ONLY]
+    alone = args.cold or args.warm
     with ExitStack() as stack:
-        for engine in args.engines:
-            if engine in KERNELS_ONLY and tier != "kernel":
-                continue
-            worker = Worker(stack, args.cold, args.workloads, name, engine, args.threads)
+
+        def start(position: int, engine: str) -> Worker:
+            first = 0 if alone else position * args.threads
+            own = {cores[(first + offset) % len(cores)] for offset in range(args.threads)}
+            return Worker(stack, args.cold, own, args.workloads, name, engine, args.threads)
+
+        # Engines get ready side by side, unless the time that this takes is what is measured.
+        started = map(start, range(len(engines)), engines)
+        for engine, worker in zip(engines, started if alone else list(started), strict=True):
             try:
                 results[engine] = worker.reply()
+                worker.move_to(cores[: args.threads])
                 workers[engine] = worker
             except ChildProcessError as error:
                 results[engine] = {"failed": str(error)}
+            if not alone:
+                results[engine].pop("first_result_s", None)
         times: dict[str, list[float]] = {engine: [] for engine in workers}
         for _ in range(ROUNDS):
             for engine in random.sample(list(times), len(times)):
@@ -98,7 +123,8 @@ def race(args: argparse.Namespace, name: str, tier: str) -> dict[str, Row]:
 def outcome(row: Row) -> str:
     if "failed" in row:
         return str(row["failed"])
-    return f"{row['us']:9.1f} us, first result in {row['first_result_s']:.3f} s"
+    first = f", first result in {row['first_result_s']:.3f} s" if "first_result_s" in row else ""
+    return f"{row['us']:9.1f} us{first}"
 
 
 def report(rows: list[Row], least_mean: float, least_worst: float) -> bool:
@@ -134,8 +160,10 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--out", type=Path, default=os.devnull, help="append rows as JSON lines")
     parser.add_argument(
-        "--cold", action="store_true", help="start every engine with an empty cache"
+        "--cold", action="store_true", help="time each first result, with empty caches"
     )
+    parser.add_argument("--warm", action="store_true", help="the same, with the caches as they are")
+    parser.add_argument("--avx2", action="store_true", help="limit the engines that can be to AVX2")
     parser.add_argument(
         "--require",
         nargs=2,
@@ -145,7 +173,8 @@ def main() -> None:
         help="fail unless each tier has these speed-ups over the fastest peer",
     )
     args = parser.parse_args()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    if args.avx2:
+        os.environ.update(AVX2)
     rows = []
     for name, workload in load_workloads(str(args.workloads)).items():
         if not re.search(args.only, f"{workload.tier}:{name}"):

@@ -160,7 +160,8 @@ def fusejit_from(file: Callable[[Job], Path]) -> Callable[[Job], Start]:
         import fusejit
 
         path = file(job)
-        return bound(lambda: fusejit.load(path, threads=job.threads), *job.arrays())
+        target = os.environ.get("COMPARE_TARGET")
+        return bound(lambda: fusejit.load(path, job.threads, target=target), *job.arrays())
 
     return engine
 

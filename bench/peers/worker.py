@@ -51,9 +51,10 @@ def serve(suite: str, name: str, engine: str, threads: int, scratch: Path) -> No
     for tensor, fresh in zip(inputs, workload.build()[1], strict=True):
         tensor.copy_(fresh)  # check on values that the engine was not exported with
     error = checked_error(call(), module, inputs, strict_layout=engine not in PEERS)
-    calls = max(1, round(BATCH_S / mean_seconds(call, 5)))
     print(json.dumps({"first_result_s": first, "error": error}), file=replies)
+    calls = 0
     for _ in sys.stdin:
+        calls = calls or max(1, round(BATCH_S / min(mean_seconds(call, 3) for _ in range(3))))
         mean_seconds(call, calls)  # refill the caches that the previous engine used
         print(mean_seconds(call, calls), file=replies)
 
