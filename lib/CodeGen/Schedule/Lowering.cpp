@@ -366,17 +366,22 @@ private:
   }
 
   /// Lowers a matmul's left operand. A window over a tensor in memory stays there: its depth
-  /// becomes the loops that cancel its divisions.
-  Piece lowerLeft(const Value *left, Indices at) {
+  /// becomes the loops that cancel its divisions. A concatenation along the depth stays in pieces.
+  std::vector<Piece> lowerLeft(const Value *left, Indices at) {
     VarSet taken = varsOf(at);
     Piece whole;
     at.back() = addLoop(whole.vars, left->sizes().back(), taken);
     whole.coordinates = broadcastCoordinates(at, left->sizes());
-    lowerPiece(left, whole);
+    VarSet depth = setOf(whole.vars);
+    if (std::ranges::any_of(lowerPiece(left, whole), [&](const Term *term) {
+          return term->kind == Kind::Seam && (term->free & depth).any();
+        }))
+      return lowerOver(left, whole, taken, nullptr);
     if (!isLinearLoad(*whole.term, {}) || isLinearLoad(*whole.term, whole.vars))
-      return whole;
+      return {whole};
     std::vector<Piece> pieces = lowerOver(left, whole, taken, nullptr);
-    return pieces.size() == 1 && isLinearLoad(*pieces[0].term, pieces[0].vars) ? pieces[0] : whole;
+    return pieces.size() == 1 && isLinearLoad(*pieces[0].term, pieces[0].vars) ? pieces
+                                                                               : std::vector{whole};
   }
 
   /// The operands of a Contract. Where the rows of a load are several loops, or lie unevenly, their
@@ -402,8 +407,17 @@ private:
   }
 
   const Term *lowerMatmul(const Node &node, const Indices &at) {
+    const Term *total = nullptr;
+    for (const Piece &piece : lowerLeft(node.input(0), at)) {
+      const Term *part = multiplyPiece(node, at, piece);
+      total = total ? apply(ScalarOp::Add, part->dtype, {total, part}) : part;
+    }
+    return total;
+  }
+
+  const Term *multiplyPiece(const Node &node, const Indices &at, const Piece &piece) {
     size_t last = at.size() - 1;
-    auto [depth, left, a] = lowerLeft(node.input(0), at);
+    const auto &[depth, left, a] = piece;
     Indices right = at;
     right[last - 1] = left.back();
     int panel = node.has("panel") ? static_cast<int>(node.integer("panel")) : 0;
