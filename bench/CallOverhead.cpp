@@ -30,7 +30,7 @@ void overheadFromC(benchmark::State &state) {
   fusejit_load_bytes(text.data(), text.size(), nullptr, nullptr, &module);
   std::array<float, 3> values{};
   int64_t size = 1;
-  std::array<DLTensor, 3> tensors{};
+  std::array<DLTensor, 3> tensors;
   for (size_t i = 0; i < tensors.size(); ++i)
     tensors[i] = {&values[i], {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &size};
   auto run = [&] { return fusejit_run_into(module, tensors.data(), 2, &tensors[2], 1, nullptr); };

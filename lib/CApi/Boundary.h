@@ -62,7 +62,7 @@ std::vector<Datum> unwrapAll(const fusejit_value *const *values, size_t count, c
 template <typename Result, typename Body>
 fusejit_status give(const char *function, Result *result, Body body) {
   return guarded(function, [&] {
-    *notNull(result, "result") = {};
+    std::memset(notNull(result, "result"), 0, sizeof(Result));
     *result = body();
   });
 }

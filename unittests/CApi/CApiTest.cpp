@@ -30,7 +30,7 @@ struct Floats {
 /// Calls a function that stores its result through its last argument.
 template <typename Result, typename Function, typename... Arguments>
 Result get(Function function, Arguments... arguments) {
-  Result result{};
+  Result result;
   EXPECT_OK(function(arguments..., &result));
   return result;
 }
