@@ -104,22 +104,9 @@ const GraphProto &Call::graph(std::string_view name) const {
 }
 
 Translator::Translator(const ModelProto &model, const Origin &origin, Block &block)
-    : model(model), tensors(origin), block(&block), frame{&model.opsets} {
+    : NodeWriter(block.returnNode()), model(model), tensors(origin), frame{&model.opsets} {
   for (const FunctionProto &function : model.functions)
     functions[{function.domain, function.name, function.overload}] = &function;
-}
-
-Node *Translator::append(const std::string &kind, const Values &inputs) {
-  Values given = inputs;
-  for (Value *&input : given)
-    input = input ? input : constant(None());
-  Node *node = block->append(block->returnNode()->graph().create(kind, given));
-  node->place = place;
-  return node;
-}
-
-Value *Translator::constant(Datum value) {
-  return block->append(block->returnNode()->graph().createConstant(std::move(value)))->output();
 }
 
 Value *Translator::tensor(const TensorProto &proto) {
@@ -128,13 +115,6 @@ Value *Translator::tensor(const TensorProto &proto) {
   if (isWidened(proto.elementType))
     widened.insert(value);
   return value;
-}
-
-void Translator::fillBlock(Node &owner, const std::function<Values(Block &)> &body) {
-  Block *outer = std::exchange(block, owner.addBlock());
-  for (Value *output : body(*block))
-    block->addOutput(output);
-  block = outer;
 }
 
 Value *Translator::lookUp(std::string_view name) {

@@ -1,14 +1,13 @@
 #pragma once
 
+#include "../NodeWriter.h"
 #include "Tensors.h"
-#include "fusejit/IR/Graph.h"
 #include "fusejit/Support/Check.h"
 
 #include <unordered_set>
 
 namespace fusejit::onnx {
 
-using Values = std::vector<Value *>;
 using Names = std::unordered_map<std::string_view, Value *>;
 
 /// One node, with its inputs looked up and a function's attributes filled in.
@@ -34,7 +33,7 @@ struct Call {
 };
 
 /// Walks ONNX's graphs and functions, and appends nodes to a block.
-class Translator {
+class Translator : public NodeWriter {
 public:
   Translator(const ModelProto &model, const Origin &origin, Block &block);
 
@@ -43,16 +42,7 @@ public:
   /// The same, with a value for each of its inputs.
   Values translateBody(const GraphProto &graph, const Values &arguments);
 
-  /// A node with the place of the ONNX node at hand. A null input is None.
-  Node *append(const std::string &kind, const Values &inputs);
-  Value *emit(const std::string &kind, const Values &inputs) {
-    return append(kind, inputs)->addOutput({});
-  }
-  Value *constant(Datum value);
-  Value *integer(int64_t value) { return constant(value); }
   Value *tensor(const TensorProto &proto);
-  /// Makes what `body` emits a new block of `owner`, and what it returns that block's outputs.
-  void fillBlock(Node &owner, const std::function<Values(Block &)> &body);
 
 private:
   struct Scope {
@@ -78,9 +68,7 @@ private:
   TensorLoader tensors;
   /// The constants whose dtype is wider than the file's.
   std::unordered_set<const Value *> widened;
-  Block *block;
   Frame frame;
-  std::string place;
   size_t depth = 0;
   size_t visitedNodes = 0;
 };
