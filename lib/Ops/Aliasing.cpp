@@ -1,6 +1,6 @@
 #include "Aliasing.h"
 
-#include "Strides.h"
+#include "fusejit/Ops/Strides.h"
 
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
@@ -17,6 +17,60 @@ const Abstract *argumentNamed(const Schema &schema, std::span<const Abstract> ar
                               std::string_view name) {
   auto found = std::ranges::find(schema.arguments, name, &Schema::Argument::name);
   return found == schema.arguments.end() ? nullptr : &arguments[found - schema.arguments.begin()];
+}
+
+std::span<const Abstract> itemsOrSelf(const Abstract &value) {
+  return value.isSequence() ? std::span(value.items()) : std::span(&value, 1);
+}
+
+/// The operands from which an op takes a channels-last format, if it is one of those that do.
+struct FormatSources {
+  std::span<const Abstract> operands;
+  bool needsAll = false;
+};
+
+FormatSources formatSourcesOf(std::string_view name, std::span<const Abstract> arguments) {
+  constexpr std::string_view space = "aten::";
+  if (!name.starts_with(space))
+    return {};
+  name.remove_prefix(space.size());
+  auto has = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+  };
+  if (name == "cat" || name.starts_with("concat"))
+    return {arguments[0].items(), /*needsAll=*/true};
+  if (name.starts_with("conv") || name.starts_with("_conv"))
+    return {arguments.first(2)};
+  const Abstract &mode = arguments[std::min<size_t>(2, arguments.size() - 1)];
+  bool pads = name == "pad" && !(mode.is<std::string>() && mode.get<std::string>() == "circular");
+  if (pads || name == "roll" || name == "flip" ||
+      has({"pool", "batch_norm", "group_norm", "upsample_", "interpolate", "shuffle", "tion_pad",
+           "constant_pad"}))
+    return {arguments.first(1)};
+  return {};
+}
+
+/// Image ops give channels-last results for channels-last operands.
+void keepChannelsLast(const Schema &schema, std::span<const Abstract> arguments,
+                      const Abstract &result) {
+  for (const Abstract &item : itemsOrSelf(result)) {
+    const auto *made = std::get_if<TensorObject>(&item);
+    if (!made || !made->read().builder->guardsSharing)
+      continue;
+    size_t rank = made->sizes().size();
+    // With four dimensions, the operand of a 3-D op has no batch.
+    bool isVolume = rank == 5 || schema.name.find("3d") != std::string::npos;
+    auto order = orderOfFormat(isVolume ? ChannelsLast3d : ChannelsLast, rank);
+    if (!order)
+      continue;
+    auto [operands, needsAll] = formatSourcesOf(schema.name, arguments);
+    auto count = std::ranges::count_if(operands, [&](const Abstract &operand) {
+      return operand.is<TensorObject>() &&
+             suggestsOrder(made->read().assumptions(), operand.get<TensorObject>(), *order);
+    });
+    if (count > 0 && (!needsAll || count == std::ssize(operands)))
+      made->layOut(*order);
+  }
 }
 
 } // namespace
@@ -39,14 +93,14 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
   if (schema.returns == Schema::Returns::View && self) {
     if (schema.viewMayBeSelf && result.get<TensorObject>().sizes() == self->sizes())
       return *self;
-    for (const Abstract &item :
-         result.isSequence() ? std::span(result.items()) : std::span<const Abstract>(&result, 1))
+    for (const Abstract &item : itemsOrSelf(result))
       item.get<TensorObject>().tryViewOf(schema.readsStrides ? self->whole() : *self);
     return result;
   }
   if (schema.returns == Schema::Returns::View && arguments[0].isSequence())
     for (size_t i = 0; i < result.items().size(); ++i)
       result.items()[i].get<TensorObject>().tryViewOf(arguments[0].items()[i].get<TensorObject>());
+  keepChannelsLast(schema, arguments, result);
   if (!result.is<TensorObject>())
     return result;
   const auto &made = result.get<TensorObject>();

@@ -1,5 +1,6 @@
 #include "Windows.h"
 
+#include <algorithm>
 #include <limits>
 
 namespace fusejit {
@@ -97,6 +98,29 @@ Abstract withPositions(const std::vector<Expr> &results) {
   return tupleOf({results[0], results[1]});
 }
 
+/// Each index counts through the spatial dimensions of its own channel.
+Expr maxUnpool(Expr self, Expr indices, const Indices &spatial) {
+  requireFloat(self);
+  Assumptions &assumptions = self.assumptions();
+  bool fits = indices.dtype() == DType::Int64 && indices.rank() == self.rank();
+  for (size_t dim = 0; fits && dim < self.rank(); ++dim)
+    fits = assumptions.equal(indices.size(dim), self.size(dim));
+  if (!fits)
+    fail("the indices {} do not fit {}", indices.describe(), self.describe());
+  if (std::ranges::any_of(spatial, [&](const Index &size) { return assumptions.less(size, 0); }))
+    fail("cannot unpool to the sizes {}", toString(spatial));
+  return batched(self, spatial.size(), [&](Expr x) {
+    Indices planes{x.size(0), x.size(1), product(spatialSizes(x))};
+    Expr zeros = expand(literal(x, 0), withSize(planes, 2, product(spatial)));
+    Indices sizes{x.size(0), x.size(1)};
+    sizes.insert(sizes.end(), spatial.begin(), spatial.end());
+    return std::vector{
+        reshape(applyTensorOp("aten::scatter", zeros,
+                              {Index(2), reshape(indices, planes), reshape(x, planes)}),
+                sizes)};
+  })[0];
+}
+
 void definePyTorchPools(OpRegistry &ops, size_t dims) {
   constexpr std::string_view sliding =
       "Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0";
@@ -123,6 +147,15 @@ void definePyTorchPools(OpRegistry &ops, size_t dims) {
                                  countsPadding, divisor)};
                })[0];
              });
+  // max_unpool1d is Python's, and calls the 2-D op. The stride and the padding change nothing.
+  if (dims > 1)
+    ops.define(
+        fmt::format(
+            "aten::max_unpool{}d(Tensor self, Tensor indices, int[] output_size{}) -> Tensor", dims,
+            dims == 3 ? ", int[] stride, int[] padding" : ""),
+        [dims](Expr self, Expr indices, const Indices &sizes) {
+          return maxUnpool(self, indices, perAxis(sizes, dims, "output_size"));
+        });
   for (std::string_view prefix : {"", "_"})
     if (prefix.empty() || dims > 1)
       ops.define(

@@ -1,7 +1,7 @@
 // Views, and ops that only rearrange elements.
 
 #include "Families.h"
-#include "Strides.h"
+#include "fusejit/Ops/Strides.h"
 
 #include <algorithm>
 #include <numeric>

@@ -2,7 +2,7 @@
 
 #include "Aliasing.h"
 #include "Families.h"
-#include "Strides.h"
+#include "fusejit/Ops/Strides.h"
 
 #include <algorithm>
 

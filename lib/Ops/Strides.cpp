@@ -1,7 +1,8 @@
-#include "Strides.h"
+#include "fusejit/Ops/Strides.h"
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace fusejit {
@@ -49,6 +50,24 @@ std::optional<Indices> reshapedStrides(Assumptions &assumptions, const Indices &
     }
   }
   return run == runs.end() ? std::optional(result) : std::nullopt;
+}
+
+bool suggestsOrder(Assumptions &assumptions, const TensorObject &x,
+                   const std::vector<size_t> &order) {
+  const Indices &strides = x.layout().strides;
+  // The usual case needs no guard.
+  if (x.sizes().size() != order.size() || strides == contiguousStrides(x.sizes()) ||
+      assumptions.equal(strides[order.back()], 0))
+    return false;
+  Index least = 0;
+  for (size_t dim : std::views::reverse(order)) {
+    // A tensor of one element for each of a batch fits any order, and counts as contiguous.
+    if (assumptions.less(strides[dim], least) ||
+        (dim == order.front() && assumptions.equal(least, strides[order.back()])))
+      return false;
+    least = strides[dim] * x.sizes()[dim];
+  }
+  return true;
 }
 
 std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &sizes,

@@ -1,7 +1,7 @@
 #include "fusejit/Ops/TensorObject.h"
 
 #include "Aliasing.h"
-#include "Strides.h"
+#include "fusejit/Ops/Strides.h"
 
 #include "fusejit/Ops/Arithmetic.h"
 #include "fusejit/Ops/NeedsRuntime.h"

@@ -3,11 +3,10 @@
 
 #include "Rewriting.h"
 
+#include "fusejit/Ops/Strides.h"
 #include "fusejit/Transforms/Passes.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 namespace fusejit {
 namespace {
@@ -19,13 +18,9 @@ constexpr size_t highestRank = 6;
 /// writer's stores stay contiguous too.
 std::optional<Indices> findStrides(const Node &view) {
   const Indices &sizes = view.input(0)->sizes();
-  std::vector<size_t> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = rowMajor(sizes.size());
   while (std::next_permutation(order.begin(), order.end() - 1)) {
-    Indices strides(sizes.size());
-    Index stride = 1;
-    for (size_t i = order.size(); i-- > 0;)
-      strides[order[i]] = std::exchange(stride, stride * sizes[order[i]]);
+    Indices strides = denseStrides(sizes, order);
     auto layout = stridedLayoutOf(view, strides);
     if (layout && isContiguous(view.output()->sizes(), layout->strides))
       return strides;

@@ -70,6 +70,43 @@ def test_pool(check, pool, channels):
         harness.assert_matches_eager(module, pool, x)
 
 
+IMAGE_OPS = {
+    "conv": lambda x, w: F.conv2d(x, w),
+    "transposed": lambda x, w: F.conv_transpose2d(x, w),
+    "batch_norm": lambda x, w: F.batch_norm(x, w[0, :, 0, 0], w[0, :, 0, 0].abs()),
+    "group_norm": lambda x, _: F.group_norm(x, 2),
+    "instance_norm": lambda x, _: F.instance_norm(x),
+    "max_pool": lambda x, _: F.max_pool2d(x, 2, return_indices=True)[0],
+    "unpool": lambda x, _: torch.ops.aten.max_unpool2d(*F.max_pool2d_with_indices(x, 2), [6, 8]),
+    "unbatched_pool": lambda x, _: F.avg_pool3d(x, 2),
+    "adaptive_pool": lambda x, _: F.adaptive_avg_pool2d(x, 2),
+    "resize": lambda x, _: F.interpolate(x, scale_factor=2, mode="bilinear"),
+    "pad": lambda x, _: F.pad(x, (1, 1)),
+    "reflect": lambda x, _: F.pad(x, (1, 1, 1, 1), "reflect"),
+    "circular": lambda x, _: F.pad(x, (1, 1, 1, 1), "circular"),
+    "shuffle": lambda x, _: F.pixel_unshuffle(x, 2),
+    "cat": lambda x, _: torch.cat((x, x[:, :2]), 1),
+    "mixed_cat": lambda x, _: torch.cat((x, x.contiguous()), 1),
+    "flip": lambda x, _: x.flip(2),
+    "roll": lambda x, _: x.roll(1, 2),
+}
+
+
+@pytest.mark.parametrize("op", IMAGE_OPS)
+def test_the_memory_format_decides_which_writes_reach_a_result(check, op):
+    def write(x, weight):
+        result = IMAGE_OPS[op](x, weight)
+        result.flatten(1).add_(1)
+        result.permute(0, 2, 3, 1).flatten(1).add_(2)
+        return result
+
+    x, weight = torch.randn(2, 4, 6, 8), torch.randn(4, 4, 3, 3)
+    module = check(write, x, weight, **TOLERANCE)
+    last = [tensor.contiguous(memory_format=torch.channels_last) for tensor in (x, weight)]
+    for inputs in [(last[0], weight), (x, last[1])]:
+        harness.assert_matches_eager(module, write, *inputs, **TOLERANCE)
+
+
 @pytest.mark.parametrize("padding", [0, 1, (2, 1)])
 def test_winograd(check, padding):
     layer = nn.Conv2d(50, 70, 3, padding=padding)

@@ -15,6 +15,11 @@ Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order);
 std::optional<Indices> reshapedStrides(Assumptions &assumptions, const Indices &sizes,
                                        const Indices &strides, const Indices &wanted);
 
+/// Whether the strides of `x` never narrow from its innermost dimension in `order` outwards, so
+/// that PyTorch takes it for a tensor in that memory format. It may have gaps.
+bool suggestsOrder(Assumptions &assumptions, const TensorObject &x,
+                   const std::vector<size_t> &order);
+
 /// The order of a pointwise op's result. The first operand that tells two dimensions apart decides
 /// between them.
 std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &sizes,
