@@ -103,6 +103,34 @@ def test_sizes_outside_what_was_exported(export, first, second, message):
         module(torch.ones(first), torch.ones(second))
 
 
+def test_guards_reach_into_containers(export):
+    def by_parity(pair, table):
+        return [x + 1 if x.shape[0] % 2 == 0 else x - 1 for x in (pair.second, table[-1])]
+
+    def inputs(second, item):
+        return Pair(torch.ones(3), torch.ones(second)), {-1: torch.ones(item)}
+
+    free = {0: Dim.AUTO}
+    module = export(by_parity, *inputs(4, 6), dynamic=(Pair(None, free), {-1: free}))
+    assert [x.tolist() for x in module(*inputs(6, 4))] == [[2] * 6, [2] * 4]
+    for sizes, name in [((5, 4), r"\.second"), ((4, 5), r"\[-1\]")]:
+        with pytest.raises(fusejit.Error, match=f"{name}.size.* is False"):
+            module(*inputs(*sizes))
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_unpooling(export, dims):
+    """Here, since PyTorch cannot trace it."""
+    pool = getattr(nn, f"MaxPool{dims}d")(3, 2, return_indices=True)
+    unpool = getattr(nn, f"MaxUnpool{dims}d")(3, 2)
+
+    def keep_maxima(x):
+        return unpool(*pool(x))
+
+    x = torch.randn(2, 5, *[7] * dims)
+    harness.assert_matches_eager(export(keep_maxima, x), keep_maxima, x)
+
+
 def test_a_branch_that_export_took_is_guarded(export):
     def by_parity(x):
         return x + 1 if x.shape[0] % 2 == 0 else x - 1
@@ -160,7 +188,8 @@ def test_control_flow(export, program):
 
 
 def test_errors_name_the_line_and_the_submodule(export):
-    module = export(Tied(), torch.randint(20, (2, 5)))
+    model = nn.Sequential(collections.OrderedDict(embed=nn.Embedding(20, 16)))
+    module = export(model, torch.randint(20, (2, 5)))
     with pytest.raises(fusejit.Error, match=r"\.py:\d+: embed \(aten::embedding\).*out of range"):
         module(torch.full((2, 5), 20))
 

@@ -71,8 +71,8 @@ private:
       return inner;
     }
     if (isDigit(in.peek()))
- return number();
- if (in.accept("L"))
+      return number();
+    if (in.accept("L"))
       return input();
     std::string_view name = in.takeWhile(isNameCharacter, "a value");
     if (name == "True" || name == "False")
@@ -99,8 +99,8 @@ private:
   }
 
   std::string subscript() {
-    std::string key =
-        isDigit(in.peek()) ? std::string(in.takeWhile(isDigit, "a key")) : in.takeString();
+    std::string key = in.accept("-") ? "-" : "";
+    key += isDigit(in.peek()) ? std::string(in.takeWhile(isDigit, "a key")) : in.takeString();
     in.expect("]");
     return key;
   }

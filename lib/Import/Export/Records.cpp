@@ -51,6 +51,10 @@ Tree treeOf(const Json &spec, size_t &depth) {
     tree.children.push_back(treeOf(child, depth));
   tree.kind = spec.at("type") == "builtins.list" ? Type::Kind::List : Type::Kind::Tuple;
   Json keys = spec.at("context");
+  if (spec.at("type") == "collections.namedtuple") {
+    tree.tupleName = keys;
+    return tree;
+  }
   if (keys.is_string())
     keys = Json::parse(keys.get<std::string>(), nullptr, /*allow_exceptions=*/false);
   // A defaultdict's context holds its keys, and a dataclass's starts with its fields.

@@ -50,6 +50,8 @@ struct Tree {
   /// Any for a leaf.
   Type::Kind kind = Type::Kind::Any;
   std::vector<Datum> keys;
+  /// The registered name of a named tuple's class.
+  std::string tupleName;
   std::vector<Tree> children;
 };
 

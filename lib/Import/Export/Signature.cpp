@@ -113,8 +113,15 @@ Type Signature::takeApart(const Tree &tree, Value *value, const std::string &pat
   for (const Datum &key : tree.keys)
     items.push_back(out.emit("aten::__getitem__", {value, out.constant(key)}));
   std::vector<Type> types;
-  for (size_t i = 0; i < items.size(); ++i)
-    types.push_back(takeApart(tree.children[i], items[i], path + "/" + labelOf(tree, i), leaves));
+  // Guards reach into a named tuple by its fields.
+  Json tuples = program.at("graph_module").value("treespec_namedtuple_fields", Json());
+  for (size_t i = 0; i < items.size(); ++i) {
+    std::string label = tuples.contains(tree.tupleName)
+                            ? tuples.at(tree.tupleName).at("field_names").at(i).get<std::string>()
+                            : labelOf(tree, i);
+    types.push_back(
+        takeApart(tree.children[i], items[i], fmt::format("{}/{}", path, label), leaves));
+  }
   return containerType(tree.kind, std::move(types));
 }
 
