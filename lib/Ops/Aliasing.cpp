@@ -53,6 +53,9 @@ FormatSources formatSourcesOf(std::string_view name, std::span<const Abstract> a
 /// Image ops give channels-last results for channels-last operands.
 void keepChannelsLast(const Schema &schema, std::span<const Abstract> arguments,
                       const Abstract &result) {
+  auto [operands, needsAll] = formatSourcesOf(schema.name, arguments);
+  if (operands.empty())
+    return;
   for (const Abstract &item : itemsOrSelf(result)) {
     const auto *made = std::get_if<TensorObject>(&item);
     if (!made || !made->read().builder->guardsSharing)
@@ -63,7 +66,6 @@ void keepChannelsLast(const Schema &schema, std::span<const Abstract> arguments,
     auto order = orderOfFormat(isVolume ? ChannelsLast3d : ChannelsLast, rank);
     if (!order)
       continue;
-    auto [operands, needsAll] = formatSourcesOf(schema.name, arguments);
     auto count = std::ranges::count_if(operands, [&](const Abstract &operand) {
       return operand.is<TensorObject>() &&
              suggestsOrder(made->read().assumptions(), operand.get<TensorObject>(), *order);
