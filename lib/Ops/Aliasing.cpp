@@ -78,13 +78,11 @@ void keepChannelsLast(const Schema &schema, std::span<const Abstract> arguments,
 } // namespace
 
 std::optional<std::vector<size_t>> orderOfFormat(int64_t format, size_t rank) {
-  std::vector<size_t> order = rowMajor(rank);
   if (format == Contiguous)
-    return order;
+    return rowMajor(rank);
   if (format == Preserve || rank != (format == ChannelsLast ? 4 : 5))
     return std::nullopt;
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
+  return channelsLastOrder(rank);
 }
 
 Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,

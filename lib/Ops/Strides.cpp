@@ -13,6 +13,13 @@ std::vector<size_t> rowMajor(size_t rank) {
   return order;
 }
 
+std::vector<size_t> channelsLastOrder(size_t rank) {
+  std::vector<size_t> order = rowMajor(rank);
+  if (rank > 2)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
 Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order) {
   Indices strides(sizes.size());
   Index stride = 1;
@@ -77,6 +84,11 @@ std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &size
         return isContiguous(x.sizes(), x.layout().strides);
       }))
     return order;
+  // A channels-last first operand decides alone, so a network of such tensors needs no guards.
+  std::vector<size_t> image = channelsLastOrder(sizes.size());
+  if (sizes.size() >= 4 && operands[0].sizes() == sizes &&
+      operands[0].layout().strides == denseStrides(sizes, image))
+    return image;
   auto strideOf = [&](const TensorObject &x, size_t dim) -> Index {
     size_t missing = sizes.size() - x.sizes().size();
     return dim < missing || assumptions.equal(x.sizes()[dim - missing], 1)

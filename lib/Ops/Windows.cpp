@@ -1,5 +1,7 @@
 #include "Windows.h"
 
+#include "fusejit/Ops/Strides.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -102,12 +104,7 @@ std::vector<Expr> batched(Expr x, size_t axes, const std::function<std::vector<E
   return results;
 }
 
-Expr channelsLast(Expr x) {
-  std::vector<size_t> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return map(ScalarOp::Copy, {permute(x, order)});
-}
+Expr channelsLast(Expr x) { return map(ScalarOp::Copy, {permute(x, channelsLastOrder(x.rank()))}); }
 
 Expr channelsSecond(Expr x) {
   std::vector<size_t> order(x.rank());

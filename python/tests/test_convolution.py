@@ -107,6 +107,15 @@ def test_the_memory_format_decides_which_writes_reach_a_result(check, op):
         harness.assert_matches_eager(module, write, *inputs, **TOLERANCE)
 
 
+def test_one_plan_serves_a_channels_last_network(save):
+    layers = [nn.Conv2d(3, 8, 3, 2), nn.BatchNorm2d(8), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
+    model = nn.Sequential(*layers, nn.Sigmoid()).to(memory_format=torch.channels_last)
+    module = fusejit.load(save(model, torch.randn(2, 3, 9, 9)), dynamic={"input": [0, 2, 3]})
+    for shape in [(2, 3, 20, 24), (1, 3, 9, 9), (3, 3, 5, 12)]:
+        harness.assert_matches_eager(module, model, torch.randn(shape))
+    assert module.stats()["compiles"] == 1
+
+
 @pytest.mark.parametrize("padding", [0, 1, (2, 1)])
 def test_winograd(check, padding):
     layer = nn.Conv2d(50, 70, 3, padding=padding)

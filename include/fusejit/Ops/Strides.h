@@ -8,6 +8,7 @@
 namespace fusejit {
 
 std::vector<size_t> rowMajor(size_t rank);
+std::vector<size_t> channelsLastOrder(size_t rank);
 Indices denseStrides(const Indices &sizes, const std::vector<size_t> &order);
 
 /// The strides under which the same elements in the same order have `wanted` sizes, if there are
