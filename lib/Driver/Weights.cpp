@@ -83,8 +83,8 @@ Weights::Loan::Loan(Weights &weights, const Region &region) : weights(weights) {
 
 std::vector<Weights::Packed *> Weights::restore(const Span &span) {
   std::vector<Packed *> found;
-  for (auto run = packed.lower_bound(span.second);
-       run != packed.begin() && (--run)->second.end > span.first;) {
+  for (auto run = std::make_reverse_iterator(packed.lower_bound(span.second));
+       run != packed.rend() && run->second.end > span.first; ++run) {
     found.push_back(&run->second);
     if (run->second.isResident)
       continue;

@@ -14,7 +14,7 @@ constexpr int64_t mostDepthwiseRepeats = 7;
 Indices kernelOf(Expr weight) { return {weight.sizes().begin() + 2, weight.sizes().end()}; }
 
 Expr multiplyWindows(Expr x, Expr weight, const WindowAxes &axes, int64_t groups) {
-  Index members = weight.size(1);
+  const Index &members = weight.size(1);
   Index columns = floorDiv(weight.size(0), groups);
   Indices window = kernelOf(weight);
   window.push_back(members);

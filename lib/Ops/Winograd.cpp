@@ -28,16 +28,20 @@ Expr transformWeights(Expr weight) {
   Indices sizes{weight.size(1), weight.size(0)};
   Indices at = coordinatesOf(sizes);
   std::vector<std::array<Expr, 4>> rows;
+  rows.reserve(3);
   for (int64_t row = 0; row < 3; ++row)
-    rows.push_back(transform([&](int64_t column) { return view(weight, sizes, {at[1], at[0], row, column}); }));
+    rows.push_back(transform(
+        [&](int64_t column) { return view(weight, sizes, {at[1], at[0], row, column}); }));
   std::vector<Expr> points;
+  points.reserve(16);
   for (size_t point = 0; point < 16; ++point)
     points.push_back(transform([&](int64_t row) { return rows[row][point % 4]; })[point / 4]);
   return reshape(stack(points, 0), {4, 4, 1, 1, sizes[0], sizes[1]});
 }
 
 /// +1 or -1 along one of `sizes`, by whether `parity` of its coordinate is 0 or 1.
-Expr signs(Expr like, const Indices &sizes, size_t dim, const std::function<Index(const Index &)> &parity) {
+Expr signs(Expr like, const Indices &sizes, size_t dim,
+           const std::function<Index(const Index &)> &parity) {
   Indices own = withSize(Indices(sizes.size(), 1), dim, sizes[dim]);
   return cast(like.builder->index(1 - 2 * parity(coordinatesOf(own)[dim]), own), like.dtype());
 }
@@ -47,7 +51,8 @@ Expr transformInputs(Expr padded, const WindowAxes &tiles) {
   Indices sizes{4, 4, padded.size(0), tiles[0].count, tiles[1].count, padded.size(3)};
   Indices at = coordinatesOf(sizes);
   auto transform = [&](size_t dim, const std::function<Expr(const Index &)> &d) {
-    Expr sign = signs(padded, sizes, dim, [](const Index &point) { return min(mod(point + 3, 4), 1); });
+    Expr sign =
+        signs(padded, sizes, dim, [](const Index &point) { return min(mod(point + 3, 4), 1); });
     return fma(sign, d(2 - floorDiv(at[dim], 2)), d(at[dim]));
   };
   return transform(0, [&](const Index &row) {
@@ -67,7 +72,8 @@ Expr transformProducts(Expr products, const WindowAxes &axes) {
   };
   return transform(1, [&](const Index &row) {
     return transform(2, [&](const Index &column) {
-      return view(products, sizes, {row, column, at[0], floorDiv(at[1], 2), floorDiv(at[2], 2), at[3]});
+      return view(products, sizes,
+                  {row, column, at[0], floorDiv(at[1], 2), floorDiv(at[2], 2), at[3]});
     });
   });
 }
@@ -75,19 +81,25 @@ Expr transformProducts(Expr products, const WindowAxes &axes) {
 } // namespace
 
 std::optional<Expr> tryWinograd(Expr x, Expr weight, const WindowAxes &axes) {
-  if (axes.size() != 2 || x.dtype() != DType::Float32 || !tensorOf(weight.value) || x.size(1) != weight.size(1) ||
+  if (axes.size() != 2 || x.dtype() != DType::Float32 || !tensorOf(weight.value) ||
+      x.size(1) != weight.size(1) ||
       min(weight.size(0), weight.size(1)).constant() < fewestChannels)
     return std::nullopt;
   WindowAxes tiles = axes;
   for (WindowAxis &axis : tiles) {
     if (axis.taps != 3 || axis.stride != 1 || axis.dilation != 1)
       return std::nullopt;
-    axis = {.taps = 4, .stride = 2, .before = axis.before, .after = axis.after + 1, .count = ceilDiv(axis.count, 2)};
+    axis = {.taps = 4,
+            .stride = 2,
+            .before = axis.before,
+            .after = axis.after + 1,
+            .count = ceilDiv(axis.count, 2)};
   }
   if (x.assumptions().hint(x.size(0) * tiles[0].count * tiles[1].count) < fewestTiles)
     return std::nullopt;
   Expr padded = map(ScalarOp::Copy, {padForWindows(channelsLast(x), 1, tiles, literal(x, 0))});
-  return channelsSecond(transformProducts(matmul(transformInputs(padded, tiles), transformWeights(weight)), axes));
+  return channelsSecond(
+      transformProducts(matmul(transformInputs(padded, tiles), transformWeights(weight)), axes));
 }
 
 } // namespace fusejit

@@ -67,7 +67,7 @@ struct Threads::Arena : tbb::task_arena {
   using task_arena::task_arena;
 };
 
-Threads::Threads(int limit, std::shared_ptr<const Executor> given) : executor(std::move(given)) {
+Threads::Threads(int limit, std::shared_ptr<const Executor> executor) {
   if (limit < 0)
     fail("the number of threads must not be negative, but it is {}", limit);
   if (executor && (executor->concurrency < 1 || !executor->run))
@@ -77,6 +77,7 @@ Threads::Threads(int limit, std::shared_ptr<const Executor> given) : executor(st
   this->limit = limit > 0 ? std::min(limit, available) : available;
   if (!executor && this->limit > 1)
     arena = std::make_unique<Arena>(this->limit);
+  this->executor = std::move(executor);
 }
 
 Threads::~Threads() = default;

@@ -58,13 +58,14 @@ public:
   }
 
 private:
-  /// A copy asks for a layout, which its operand may have by now. That of a concatenation also keeps
-  /// its seams out of the readers' loops.
+  /// A copy asks for a layout, which its operand may have by now. That of a concatenation also
+  /// keeps its seams out of the readers' loops.
   void dropIfInOrder(Node &copy) const {
     const Indices &sizes = copy.output()->sizes();
     Indices at = coordinatesOf(sizes);
     auto [tensor, offset] = originOf(copy.input(0), at);
-    if (offset == linearize(at, contiguousStrides(sizes)) && !isVirtual(*tensor->node()) && !isPrimitive(tensor, Primitive::Concat))
+    if (offset == linearize(at, contiguousStrides(sizes)) && !isVirtual(*tensor->node()) &&
+        !isPrimitive(tensor, Primitive::Concat))
       copy.output()->replaceAllUsesWith(copy.input(0));
   }
 

@@ -82,10 +82,11 @@ nb::object exportAsItIs(nb::handle tensor, const DLTensor *&exported) {
 
 nb::object handOver(Tensor tensor) {
   struct Held {
-    dlpack::VersionedTensor managed;
     Tensor tensor;
+    dlpack::VersionedTensor managed;
   };
-  auto *held = new Held{{}, std::move(tensor)};
+  auto *held = new Held;
+  held->tensor = std::move(tensor);
   held->managed = {api.exchange->version, held,
                    [](dlpack::VersionedTensor *self) { delete static_cast<Held *>(self->context); },
                    0, toDLPack(held->tensor)};

@@ -146,7 +146,6 @@ def list_that_holds_itself():
     ("value", "reason"),
     [
         (np.ones(2, np.complex64), "dtype complex64"),
-        (np.ones(2, np.complex64), "dtype complex64"),
         (np.array(["text"]), "dtype <U4"),
         (np.ones((1,) * 13), "13 dimensions"),
         (torch.ones(2, dtype=torch.complex64), "dtype torch.complex64"),

@@ -26,7 +26,8 @@ struct TileLoops {
         continue;
       batches |= term->operands[1]->free;
       Var depth = term->bound.back();
-      if (term->operands[0]->kind == Term::Kind::Apply && provablyNonNegative(extents[depth] - shortestVector)) {
+      if (term->operands[0]->kind == Term::Kind::Apply &&
+          provablyNonNegative(extents[depth] - shortestVector)) {
         rows |= term->operands[0]->free;
         vectors.push_back(depth);
       }
@@ -39,7 +40,9 @@ struct TileLoops {
     if (!rows[var] || term.hasLoops() || term.kind == Term::Kind::Seam)
       return false;
     return term.kind == Term::Kind::Apply || isSubset(term.free, rows) ||
-           std::ranges::any_of(vectors, [&](Var vector) { return term.index.coefficient(variableOf(vector)) == Index(1); });
+           std::ranges::any_of(vectors, [&](Var vector) {
+             return term.index.coefficient(variableOf(vector)) == Index(1);
+           });
   }
 
   VarSet rows;
@@ -81,11 +84,12 @@ std::optional<Split> findSplit(std::span<const Term *const> terms, std::span<con
                                const Indices &extents) {
   TileLoops tiles(terms, extents);
   for (Var var : vars) {
- if (isPinned(terms, var))
+    if (isPinned(terms, var))
       continue;
     for (const Term *term : terms) {
-      if (term->index.isConstant() || !term->free[var] || term->kind == Term::Kind::RowOffset || tiles.affordsDivision(*term, var))
- continue;
+      if (term->index.isConstant() || !term->free[var] || term->kind == Term::Kind::RowOffset ||
+          tiles.affordsDivision(*term, var))
+        continue;
       if (auto factor = findFactor(term->index, var, extents[var]))
         return Split{Split::Kind::Factor, var, *factor};
       if (term->kind == Term::Kind::Seam)
@@ -120,7 +124,8 @@ bool walksAsOne(std::span<const Term *const> terms, Var outer, Var inner, const 
   bool isShort = !extents[inner].isConstant() || extents[inner].constant() <= mostRowsToJoin;
   return !isPinned(terms, outer) && !isPinned(terms, inner) &&
          std::ranges::all_of(terms, [&](const Term *term) {
-           if (isShort && tiles.affordsDivision(*term, outer) && tiles.affordsDivision(*term, inner))
+           if (isShort && tiles.affordsDivision(*term, outer) &&
+               tiles.affordsDivision(*term, inner))
              return true;
            return term->free[outer] == term->free[inner] &&
                   (term->kind == Term::Kind::RowOffset ||
