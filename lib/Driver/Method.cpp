@@ -15,6 +15,7 @@ std::vector<Parameter> describeAll(std::span<const Argument> arguments, const Fu
     const Type &type = argument.example ? *argument.example : argument.type;
     parameters.push_back({argument.name, isTensor ? "Tensor" : argument.type.str(), type.dtype});
     parameters.back().defaultValue = argument.defaultValue;
+    parameters.back().needsName = argument.needsName;
     parameters.back().description =
         describeDeclared(function.declaresShapes ? argument.type : type, function.dimensions);
     if (type.sizes && std::ranges::all_of(*type.sizes, &Index::isConstant))

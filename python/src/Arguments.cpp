@@ -52,6 +52,8 @@ Datum toNumber(Scalar value) {
 
 Arguments::Arguments(const Module &module, nb::handle tuple, nb::handle keywords)
     : source(nb::borrow(tuple)), converted(PyTuple_GET_SIZE(tuple.ptr())) {
+  if (const Parameter *last = findParameter(module, converted.size() - 1); last && last->needsName)
+    fail("input '{}' was exported as a keyword, and must be passed as one", last->name);
   for (size_t position = 0; position < converted.size(); ++position)
     convertInput(module, PyTuple_GET_ITEM(tuple.ptr(), position), position);
   if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) != 0)

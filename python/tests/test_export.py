@@ -79,6 +79,8 @@ def test_structured_inputs_and_outputs(export):
     torch.testing.assert_close(result["y"], expected["y"])
     assert result["rest"][0] == 10
     assert result["rest"][1][1:] == [None, 3]
+    with pytest.raises(fusejit.Error, match="'count' was exported as a keyword"):
+        module(x, extra, 2.5, 5)
     with pytest.raises(fusejit.Error, match=r"input 'scale'.* is 3., but .* exported for 2.5"):
         module(x, extra, 3.0, count=5)
     with pytest.raises(fusejit.Error, match=r"input 'extra.bias.0'.* takes float32\[3\]"):

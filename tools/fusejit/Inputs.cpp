@@ -106,8 +106,11 @@ public:
       bind(*named, makeValue(argument.substr(equals + 1)));
     else if (argument.ends_with(safetensorsSuffix))
       addByName(argument);
+    else if (size_t next = firstFreePosition();
+             next < parameters.size() && parameters[next].needsName)
+      fail("input '{0}' was exported as a keyword; pass it as {0}=INPUT", parameters[next].name);
     else
-      bind(firstFreePosition(), makeValue(argument));
+      bind(next, makeValue(argument));
   }
 
   void addRecordedShapes() {

@@ -64,6 +64,8 @@ struct Parameter {
   std::optional<Datum> defaultValue;
   /// For people to read, such as "float32[batch, 384]".
   std::string description;
+  /// Whether it was exported as a keyword. Its position here may then not be that in the source.
+  bool needsName = false;
 };
 
 /// What a method takes and gives, and what stands in the way of running it.

@@ -24,6 +24,8 @@ struct Argument {
   std::optional<Datum> defaultValue;
   /// The complete type of the tensor that it was traced with. Files do not keep its values.
   std::optional<Type> example;
+  /// Whether the file lacks its place among the source's parameters, so that only its name is safe.
+  bool needsName = false;
 };
 
 /// A free function, or a method. It has one argument for each input of its graph.

@@ -142,6 +142,7 @@ Values Signature::takeInputs(std::span<const Json *const> leaves) {
         argument.defaultValue = literalOf(Choice(leaf));
         argument.example = metaOf(leaf) ? exampleOf(*metaOf(leaf)) : std::nullopt;
       }
+      argument.needsName = group.kind == Kind::Dict;
       function.arguments.push_back(std::move(argument));
     }
   if (taken.size() != leaves.size())
