@@ -2,6 +2,7 @@
 
 #include "fusejit/IR/Evaluator.h"
 #include "fusejit/IR/Nesting.h"
+#include "fusejit/Ops/PlainValue.h"
 #include "fusejit/Support/Containers.h"
 
 #include <algorithm>
@@ -42,16 +43,8 @@ Datum convert(const Abstract &value, const std::function<Tensor(const LiveTensor
               bool shared, size_t &depth) {
   if (value.is<LiveTensor>())
     return tensor(value.get<LiveTensor>(), shared);
-  if (value.is<Index>())
-    return value.get<Index>().constant();
-  if (value.is<double>())
-    return value.get<double>();
-  if (value.is<bool>())
-    return value.get<bool>();
-  if (value.is<std::string>())
-    return value.get<std::string>();
-  if (value.is<None>())
-    return None();
+  if (std::optional<Datum> plain = plainValueOf(value))
+    return *std::move(plain);
   if (!value.is<Container>())
     fail("a {} cannot leave the model; wait for it first", value.describe());
   NestingGuard guard(depth);

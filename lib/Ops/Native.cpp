@@ -1,5 +1,6 @@
 #include "fusejit/Ops/Native.h"
 
+#include "fusejit/Ops/PlainValue.h"
 #include "fusejit/Ops/Registry.h"
 #include "fusejit/Support/Check.h"
 
@@ -22,16 +23,8 @@ Datum separate(const Abstract &argument, Builder &builder, std::vector<Expr> &op
       list.items.push_back(separate(item, builder, operands));
     return list;
   }
-  if (argument.is<None>())
-    return None();
-  if (argument.is<bool>())
-    return argument.get<bool>();
-  if (argument.is<double>())
-    return argument.get<double>();
-  if (argument.is<std::string>())
-    return argument.get<std::string>();
-  if (argument.is<Index>() && argument.get<Index>().isConstant())
-    return argument.get<Index>().constant();
+  if (std::optional<Datum> plain = plainValueOf(argument))
+    return *std::move(plain);
   operands.push_back(FromAbstract<Expr>::convert(argument, builder));
   return Tuple();
 }

@@ -107,8 +107,7 @@ std::vector<Expr> batched(Expr x, size_t axes, const std::function<std::vector<E
 Expr channelsLast(Expr x) { return map(ScalarOp::Copy, {permute(x, channelsLastOrder(x.rank()))}); }
 
 Expr channelsSecond(Expr x) {
-  std::vector<size_t> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = allDims(x);
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
   return permute(x, order);
 }

@@ -10,11 +10,11 @@
 
 #include "Rewriting.h"
 
+#include "fusejit/Ops/Strides.h"
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Transforms/Passes.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace fusejit {
 namespace {
@@ -100,8 +100,7 @@ private:
     Builder builder(&node, context.assumptions);
     builder.place = node.place;
     size_t rank = node.output()->rank();
-    std::vector<size_t> order(rank);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<size_t> order = rowMajor(rank);
     std::vector<size_t> newPlace = order;
     auto offset = static_cast<ptrdiff_t>(innermost);
     std::rotate(order.begin() + offset, order.begin() + offset + 1, order.end());
