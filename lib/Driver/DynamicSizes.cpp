@@ -4,7 +4,6 @@
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace fusejit {
 namespace {
@@ -136,9 +135,7 @@ Datum DynamicSizes::exampleOf(const Type &type, const std::string &name) const {
   }
   if (!type.isComplete())
     fail("the model records no shape for input '{}'; give example inputs", name);
-  Tensor zeros = Tensor::empty(*type.dtype, evaluate(*type.sizes, typical()));
-  std::memset(zeros.data, 0, checkedByteSize(zeros.dtype, zeros.sizes));
-  return zeros;
+  return Tensor::zeros(*type.dtype, evaluate(*type.sizes, typical()));
 }
 
 std::vector<Datum> DynamicSizes::exampleInputs() const {

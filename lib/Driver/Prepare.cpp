@@ -5,7 +5,6 @@
 #include "fusejit/IR/Evaluator.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace fusejit {
 namespace {
@@ -15,8 +14,7 @@ Tensor resized(Tensor tensor, const Dims &sizes) {
   for (size_t dim = 0; dim < sizes.size(); ++dim) {
     Dims next = tensor.sizes;
     next[dim] = sizes[dim];
-    Tensor result = Tensor::empty(tensor.dtype, next);
-    std::memset(result.data, 0, checkedByteSize(result.dtype, next));
+    Tensor result = Tensor::zeros(tensor.dtype, next);
     for (int64_t done = 0; tensor.numel() > 0 && done < sizes[dim]; done += tensor.sizes[dim]) {
       TensorView from = tensor;
       TensorView to = result;

@@ -2,7 +2,11 @@
 
 #include "fusejit/Support/Check.h"
 
+#include <libdeflate.h>
 #include <zip.h>
+
+#include <optional>
+#include <utility>
 
 namespace fusejit {
 namespace {
@@ -23,6 +27,29 @@ zip_t *openZip(Create create) {
                                                                   : zip_error_strerror(&error);
   zip_error_fini(&error);
   fail("the zip archive is truncated or damaged: {}", reason);
+}
+
+/// Small enough to be still in the cache for its CRC.
+constexpr size_t pieceBytes = 128 << 10;
+
+/// Reads an uncompressed record and gives its CRC, or nothing if a read fails. libzip's own CRC
+/// takes longer than the reading, but covers only what is read in order. So the first byte is read
+/// late.
+std::optional<uint32_t> readStored(zip_file_t *file, std::span<char> bytes) {
+  auto read = [&](size_t begin, size_t end) {
+    return zip_fseek(file, static_cast<zip_int64_t>(begin), SEEK_SET) == 0 &&
+           std::cmp_equal(zip_fread(file, &bytes[begin], end - begin), end - begin);
+  };
+  if (!read(1, pieceBytes) || !read(0, 1))
+    return std::nullopt;
+  uint32_t crc = libdeflate_crc32(0, bytes.data(), pieceBytes);
+  for (size_t begin = pieceBytes; begin < bytes.size(); begin += pieceBytes) {
+    size_t end = std::min(begin + pieceBytes, bytes.size());
+    if (!read(begin, end))
+      return std::nullopt;
+    crc = libdeflate_crc32(crc, &bytes[begin], end - begin);
+  }
+  return crc;
 }
 
 } // namespace
@@ -78,6 +105,14 @@ void Archive::readInto(const std::string &name, std::span<char> bytes) const {
       zip_fopen(handle.get(), (folder + name).c_str(), 0), zip_fclose);
   if (!file)
     fail("cannot read the record '{}': {}", name, zip_strerror(handle.get()));
+  zip_stat_t status;
+  if (bytes.size() > pieceBytes &&
+      zip_stat(handle.get(), (folder + name).c_str(), 0, &status) == 0 &&
+      status.comp_method == ZIP_CM_STORE && status.comp_size == bytes.size()) {
+    if (readStored(file.get(), bytes) != status.crc)
+      fail("the record '{}' is damaged: CRC error", name);
+    return;
+  }
   // libzip checks the CRC when a read meets the end.
   char beyond = 0;
   if (zip_fread(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes) ||

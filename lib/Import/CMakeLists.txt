@@ -1,4 +1,5 @@
 find_library(ZIP_LIBRARY zip REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -34,5 +35,5 @@ fusejit_component(Import
     TorchScript/SourceParser.cpp
     TorchScript/Upgraders.cpp
   USES IR
-  LINKS ${ZIP_LIBRARY})
+  LINKS ${ZIP_LIBRARY} ${DEFLATE_LIBRARY})
 target_include_directories(fusejitImport SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

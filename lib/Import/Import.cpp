@@ -9,6 +9,7 @@
 #include "fusejit/IR/Text.h"
 #include "fusejit/IR/Verifier.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Support/WeightArena.h"
 
 #include <algorithm>
 #include <fstream>
@@ -104,6 +105,8 @@ Program importModel(const std::filesystem::path &path) {
 
 Program importModel(const std::filesystem::path &path, const ModelBytes *memory,
                     Provenance &provenance) {
+  WeightArena arena;
+  AllocatorScope scope(arena.allocator());
   return withPlace(path.string(), [&] {
     Program program = importUnverified({memory ? memory->origin : path, provenance}, memory);
     for (const auto &[name, function] : program.functions)

@@ -4,6 +4,7 @@
 #include "fusejit/IR/Primitives.h"
 #include "fusejit/Runtime/Frame.h"
 #include "fusejit/Runtime/MemoryPlanner.h"
+#include "fusejit/Support/WeightArena.h"
 
 #include <algorithm>
 #include <set>
@@ -195,6 +196,7 @@ private:
       alone.slots.push_back(slotFor(input, Home::Constant, alone.slots.size()));
     for (const Value *output : node.outputs()) {
       alone.slots.push_back(slotFor(output, Home::Output, output->index()));
+      AllocatorScope scope(arena.allocator());
       group.outputs.push_back(Tensor::empty(output->dtype(), evaluate(output->sizes(), {})));
       addresses.push_back(group.outputs.back().data);
     }
@@ -210,6 +212,7 @@ private:
   const Assumptions &assumptions;
   ConstantStore &store;
   Threads &threads;
+  WeightArena arena;
   Plan plan;
   std::unordered_map<const Value *, uint32_t> numbers;
   std::unordered_map<const Value *, size_t> returned;

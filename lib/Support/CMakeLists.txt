@@ -14,4 +14,5 @@ fusejit_component(Support
     Scalar.cpp
     Target.cpp
     Tensor.cpp
+    WeightArena.cpp
 )

@@ -15,8 +15,6 @@
 namespace fusejit {
 namespace {
 
-constexpr size_t tensorAlignment = 64;
-
 void checkRank(size_t rank) {
   if (rank > maxRank) [[unlikely]]
     fail("a tensor has {} dimensions; the limit is {}", rank, maxRank);
@@ -197,6 +195,10 @@ AllocatorScope::AllocatorScope(const std::shared_ptr<const Allocator> &allocator
 
 AllocatorScope::~AllocatorScope() { hostAllocator = outer; }
 
+std::shared_ptr<const Allocator> AllocatorScope::current() {
+  return hostAllocator ? *hostAllocator : nullptr;
+}
+
 Tensor Tensor::empty(DType dtype, const Dims &sizes) {
   auto bytes = static_cast<size_t>(checkedByteSize(dtype, sizes));
   Tensor tensor = borrow(nullptr, dtype, sizes);
@@ -208,6 +210,12 @@ Tensor Tensor::empty(DType dtype, const Dims &sizes) {
   tensor.owner = std::shared_ptr<void>(std::move(block), tensor.data);
   if (bytes >= freshlyMappedBytes) [[unlikely]]
     adviseHugePages(tensor.data, bytes);
+  return tensor;
+}
+
+Tensor Tensor::zeros(DType dtype, const Dims &sizes) {
+  Tensor tensor = empty(dtype, sizes);
+  std::memset(tensor.data, 0, checkedByteSize(dtype, sizes));
   return tensor;
 }
 

@@ -6,6 +6,8 @@
 
 namespace fusejit {
 
+inline constexpr size_t tensorAlignment = 64;
+
 /// The host's memory, for weights, arenas and outputs. Any thread may call it, also after the
 /// module is gone if an output outlives that.
 struct Allocator {
@@ -21,6 +23,8 @@ public:
   explicit AllocatorScope(std::shared_ptr<const Allocator> &&) = delete;
   AllocatorScope(const AllocatorScope &) = delete;
   ~AllocatorScope();
+
+  static std::shared_ptr<const Allocator> current();
 
 private:
   const std::shared_ptr<const Allocator> *outer;

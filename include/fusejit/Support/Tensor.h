@@ -79,6 +79,7 @@ struct Tensor : TensorView {
   /// Contiguous, uninitialised and 64-byte aligned. A negative size, a byte count that overflows
   /// and a failed allocation are Errors.
   static Tensor empty(DType dtype, const Dims &sizes);
+  static Tensor zeros(DType dtype, const Dims &sizes);
   /// Borrows the caller's contiguous memory.
   static Tensor borrow(void *data, DType dtype, const Dims &sizes);
   /// A zero-dimensional tensor.

@@ -2,6 +2,7 @@
 
 #include "fusejit/Support/Check.h"
 
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -69,7 +70,8 @@ std::string Backend::describe() const {
   std::string text =
       fmt::format("fusejit {}, LLVM {}, {} {}\n", FUSEJIT_VERSION, LLVM_VERSION_STRING,
                   machine->getTargetCPU().str(), machine->getTargetFeatureString().str());
-  llvm::raw_string_ostream(text) << unit;
+  llvm::raw_string_ostream stream(text);
+  llvm::WriteBitcodeToFile(unit, stream);
   return text;
 }
 

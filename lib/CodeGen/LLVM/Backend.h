@@ -24,7 +24,7 @@ public:
   ~Backend();
 
   llvm::Module &module() { return unit; }
-  /// Everything that decides what optimize() and generate() will make of the module.
+  /// Bytes that hold all that decides what optimize() and generate() will make of the module.
   std::string describe() const;
   /// Verifies the module and cleans it up. The vectors are already explicit, so that is little.
   void optimize();

@@ -1,6 +1,6 @@
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 # Static, so that another LLVM in the process cannot clash with this one.
-llvm_map_components_to_libnames(llvm_libraries OrcJIT OrcDebugging ScalarOpts nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries BitWriter OrcJIT OrcDebugging ScalarOpts nativecodegen)
 
 fusejit_component(LLVM
   USES Schedule

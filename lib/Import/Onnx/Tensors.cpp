@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 #include <fstream>
 
 namespace fusejit::onnx {
@@ -176,8 +175,7 @@ Tensor TensorLoader::loadSparse(const TensorProto &proto) {
   if (bytes > mostSparseBytes - sparseBytes)
     fail("the sparse tensors expand past the limit of {} bytes", mostSparseBytes);
   sparseBytes += bytes;
-  Tensor tensor = Tensor::empty(values.dtype, sizes);
-  std::memset(tensor.data, 0, bytes);
+  Tensor tensor = Tensor::zeros(values.dtype, sizes);
   // Positions are row-major, or else rows of coordinates.
   Dims limits = positions.rank() == 1 ? Dims{tensor.numel()} : sizes;
   Dims expected = positions.rank() == 1 ? Dims{values.numel()}
