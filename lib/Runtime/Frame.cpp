@@ -100,12 +100,20 @@ void Frame::placeSlots() {
     arena = {};
     arena = Tensor::empty(DType::UInt8, {blockOffsets.back()});
   }
+  // A tensor lies in the middle of its block. So the first half of the threads always write the
+  // same half of it, and seldom take its cache lines from cores that may be far away.
+  auto startOf = [&](uint32_t whole) {
+    int64_t begin = blockOffsets[slots[whole].which];
+    int64_t spare = blockOffsets[slots[whole].which + 1] - begin -
+                    aligned(checkedByteSize(views[whole].dtype, views[whole].sizes));
+    return begin + spare / (2 * alignment) * alignment;
+  };
   externals.clear();
   for (uint32_t number = 0; number < slots.size(); ++number) {
     const Slot &slot = slots[number];
     int64_t offset = slot.offset.evaluate(symbols) * byteSize(slot.dtype);
     if (slot.home == Home::Arena)
-      views[number].data = arena.as<char>() + blockOffsets[slot.which] + offset;
+      views[number].data = arena.as<char>() + startOf(slot.whole.value_or(number)) + offset;
     else if (slot.home == Home::Constant)
       views[number].data = bound->constants[slot.which].as<char>() + offset;
     else

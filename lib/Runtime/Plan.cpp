@@ -112,8 +112,9 @@ private:
     const Slot &base = slotOf(view.input(0));
     auto layout = stridedLayoutOf(view, base.strides);
     require(layout.has_value(), "a view outside a group is strided");
-    define(view.output(), {base.home, base.which, base.dtype, view.output()->sizes(),
-                           layout->strides, base.offset + layout->offset});
+    define(view.output(),
+           {base.home, base.which, base.dtype, view.output()->sizes(), layout->strides,
+            base.offset + layout->offset, base.whole.value_or(numbers.at(view.input(0)))});
   }
 
   Recurrence planRecurrence(const Node &node, Compiler &compiler) const {

@@ -19,6 +19,8 @@ struct Slot {
   Indices sizes, strides;
   /// In elements, for a view.
   Index offset = 0;
+  /// For a view, the slot of the whole tensor.
+  std::optional<uint32_t> whole;
 };
 
 struct Plan;
