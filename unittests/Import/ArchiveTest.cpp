@@ -150,6 +150,18 @@ TEST_F(ArchiveTest, DetectsDamage) {
   EXPECT_THAT(errorOf(writeFile("flipped.pt", bytes)), HasSubstr("'data/0' is damaged: CRC"));
 }
 
+TEST_F(ArchiveTest, DetectsDamageAnywhereInALargeRecord) {
+  setField(pickle::tensor());
+  std::string &record = records["data/0"] = "start" + std::string(400'003, 'x');
+  std::string bytes = archiveBytes();
+  importModel(writeFile("whole.pt", bytes));
+  for (size_t offset : {size_t{0}, size_t{1}, size_t{128} << 10, record.size() - 1}) {
+    std::string flipped = bytes;
+    flipped[bytes.find("startx") + offset] ^= 1;
+    EXPECT_THAT(errorOf(writeFile("flipped.pt", flipped)), HasSubstr("'data/0' is damaged: CRC"));
+  }
+}
+
 TEST_F(ArchiveTest, ChecksVersionAndByteOrder) {
   records[".data/version"] = "11\n";
   EXPECT_THAT(error(), HasSubstr("has version 11"));

@@ -6,4 +6,5 @@ fusejit_unittest(Support
     ScalarTest.cpp
     TensorFileTest.cpp
     TensorTest.cpp
+    WeightArenaTest.cpp
 )
