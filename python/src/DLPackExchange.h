@@ -24,8 +24,10 @@ struct Exchange {
   Version version;
   const void *older;
   const void *allocate;
-  int (*fromObject)(void *object, VersionedTensor **result);
+  const void *fromObject;
   int (*toObject)(VersionedTensor *tensor, void **object);
+  /// May be null. It owns nothing, and its sizes last until the object changes.
+  int (*viewObject)(void *object, DLTensor *result);
 };
 
 } // namespace fusejit::python::dlpack

@@ -38,7 +38,7 @@ bool findApi() {
   if (constexpr const char *name = "dlpack_exchange_api"; PyCapsule_IsValid(capsule.ptr(), name)) {
     const auto *exchange =
         static_cast<const dlpack::Exchange *>(PyCapsule_GetPointer(capsule.ptr(), name));
-    api.exchange = exchange->version.major == 1 ? exchange : nullptr;
+    api.exchange = exchange->version.major == 1 && exchange->viewObject ? exchange : nullptr;
   }
   return true;
 }
@@ -61,23 +61,18 @@ DType dtypeOf(nb::handle tensor, DLDataType type) {
        attributeText(tensor, "layout"), attributeText(tensor, "dtype"));
 }
 
-/// Gives a capsule that owns `exported`.
-nb::object exportAsItIs(nb::handle tensor, const DLTensor *&exported) {
+/// Gives the object that keeps `exported` valid.
+nb::object exportAsItIs(nb::handle tensor, DLTensor &exported) {
   if (!api.exchange) {
     // A capsule that nobody consumes releases the tensor when it dies.
     nb::object capsule = api.toDlpack(tensor);
-    exported = &static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))
-                    ->dl_tensor;
+    exported = static_cast<DLManagedTensor *>(nb::borrow<nb::capsule>(capsule).data("dltensor"))
+                   ->dl_tensor;
     return capsule;
   }
-  dlpack::VersionedTensor *managed = nullptr;
-  if (api.exchange->fromObject(tensor.ptr(), &managed) != 0)
+  if (api.exchange->viewObject(tensor.ptr(), &exported) != 0)
     throw nb::python_error();
-  exported = &managed->tensor;
-  return nb::capsule(managed, [](void *held) noexcept {
-    static_cast<dlpack::VersionedTensor *>(held)->deleter(
-        static_cast<dlpack::VersionedTensor *>(held));
-  });
+  return nb::borrow(tensor);
 }
 
 nb::object handOver(Tensor tensor) {
@@ -96,7 +91,7 @@ nb::object handOver(Tensor tensor) {
   return nb::steal(static_cast<PyObject *>(object));
 }
 
-nb::object exportCapsule(nb::handle tensor, const DLTensor *&exported, bool &copied) {
+nb::object exportTensor(nb::handle tensor, DLTensor &exported, bool &copied) {
   try {
     // DLPack would silently drop a negation that torch has put off.
     if (api.isNegated(tensor).is(Py_True)) [[unlikely]] {
@@ -124,9 +119,8 @@ bool isTensor(nb::handle object) {
 }
 
 nb::object view(nb::handle tensor, Tensor &view) {
-  const DLTensor *found = nullptr;
-  nb::object capsule = exportCapsule(tensor, found, view.readOnly);
-  const DLTensor &exported = *found;
+  DLTensor exported{};
+  nb::object keeper = exportTensor(tensor, exported, view.readOnly);
   view.dtype = dtypeOf(tensor, exported.dtype);
   view.sizes = Dims(std::span(exported.shape, exported.ndim));
   view.strides = exported.strides ? Dims(std::span(exported.strides, exported.ndim))
@@ -139,7 +133,7 @@ nb::object view(nb::handle tensor, Tensor &view) {
     view.readOnly = true;
     return torch::view(tensor.attr("clone")(), view);
   }
-  return capsule;
+  return keeper;
 }
 
 nb::object wrap(Tensor tensor) {
