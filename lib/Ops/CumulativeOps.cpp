@@ -59,27 +59,38 @@ void runningLogSumExp(NativeCall &call, const Tensor &self, int64_t dim) {
 enum class Pooling : uint8_t { Sum, Mean, Max };
 
 struct Bags {
-  static constexpr int64_t columnsAtOnce = 64;
+  static constexpr int64_t mostColumnsAtOnce = 64;
 
   Tensor table, indices, offsets;
   std::optional<Tensor> weights;
   Pooling pooling;
   std::optional<int64_t> skipped;
 
-  /// Sums some columns. If their number is a constant, the sums stay in registers.
-  template <typename T>
-  void sumColumns(int64_t begin, int64_t end, int64_t first, auto count, T *pooled) const {
-    std::array<T, columnsAtOnce> sums{};
+  /// Sums the columns from `first` on, in pieces that stay in registers. The last may overlap.
+  template <int64_t Columns, typename T>
+  void sumRows(int64_t begin, int64_t end, int64_t first, T *pooled) const {
+    int64_t width = table.sizes[1];
+    for (; first + Columns <= width; first += Columns)
+      sumColumns<Columns>(begin, end, first, pooled);
+    if (width >= Columns && width - first > Columns / 4)
+      sumColumns<Columns>(begin, end, width - Columns, pooled);
+    else if constexpr (Columns > 1)
+      sumRows<Columns / 4>(begin, end, first, pooled);
+  }
+
+  template <int64_t Columns, typename T>
+  void sumColumns(int64_t begin, int64_t end, int64_t first, T *pooled) const {
+    std::array<T, Columns> sums{};
     for (int64_t i = begin; i < end; ++i) {
       int64_t index = indices.as<int64_t>()[i];
       if (index == skipped)
         continue;
       const T *row = table.as<T>() + index * table.sizes[1] + first;
       T weight = weights ? weights->as<T>()[i] : 1;
-      for (int64_t j = 0; j < count; ++j)
+      for (int64_t j = 0; j < Columns; ++j)
         sums[j] += weight * row[j];
     }
-    std::copy_n(sums.begin(), int64_t{count}, pooled + first);
+    std::ranges::copy(sums, pooled + first);
   }
 
   /// Gives the number of rows in the bag. `best` gets the rows of the maxima.
@@ -98,12 +109,8 @@ struct Bags {
           best[j] = index;
         }
     }
-    for (int64_t first = 0; pooling != Pooling::Max && first < width; first += columnsAtOnce)
-      withWidestVectors([&] {
-        if (width - first < columnsAtOnce)
-          return sumColumns(begin, end, first, width - first, pooled);
-        sumColumns(begin, end, first, std::integral_constant<int64_t, columnsAtOnce>(), pooled);
-      });
+    if (pooling != Pooling::Max)
+      withWidestVectors([&] { sumRows<mostColumnsAtOnce>(begin, end, 0, pooled); });
     for (int64_t j = 0; pooling == Pooling::Mean && count > 1 && j < width; ++j)
       pooled[j] /= static_cast<T>(count);
     return count;

@@ -83,31 +83,32 @@ struct Groups {
     std::vector<Keyed> keys;
     readKeys(Rows(flattened(slices), 0)[0], /*descending=*/false, keys);
     auto keysOf = [&](int64_t item) { return std::span(keys).subspan(item * width, width); };
+    std::vector<Keyed> items = width == 1 ? std::move(keys) : std::vector<Keyed>(count);
+    for (int64_t i = 0; width != 1 && i < count; ++i)
+      items[i].position = i;
     // A stable sort by each column, from the last, orders the slices like words.
-    std::vector<Keyed> items(count);
-    for (int64_t i = 0; i < count; ++i)
-      items[i] = {0, i};
     for (int64_t column = order == Order::Consecutive ? 0 : width; column-- > 0;) {
-      std::vector<Keyed> ranked(count);
-      for (int64_t i = 0; i < count; ++i)
-        ranked[i] = {keysOf(items[i].position)[column].key, i};
-      sortKeys(ranked);
-      for (Keyed &item : ranked)
-        item.position = items[item.position].position;
-      items = std::move(ranked);
+      for (int64_t i = 0; width != 1 && i < count; ++i)
+        items[i].key = keys[items[i].position * width + column].key;
+      sortKeys(items);
     }
     auto same = [nan = nanKey(self.dtype)](const Keyed &a, const Keyed &b) {
       return a.key == b.key && a.key != nan;
     };
+    const Keyed *previous = nullptr;
+    auto continuesGroup = [&](const Keyed &item) {
+      return width == 1 ? same(item, *previous)
+                        : std::ranges::equal(keysOf(item.position), keysOf(firsts.back()), same);
+    };
     inverse.resize(count);
     for (const Keyed &item : items) {
-      if (firsts.empty() ||
-          !std::ranges::equal(keysOf(item.position), keysOf(firsts.back()), same)) {
+      if (!previous || !continuesGroup(item)) {
         firsts.push_back(item.position);
         counts.push_back(0);
       }
       inverse[item.position] = std::ssize(firsts) - 1;
       ++counts.back();
+      previous = &item;
     }
     if (order == Order::FirstSeen)
       orderByFirsts();
