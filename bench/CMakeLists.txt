@@ -11,3 +11,6 @@ add_test(NAME Benchmarks COMMAND fusejit-bench --benchmark_min_time=0)
 
 add_executable(fusejit-serving serving/OnnxRuntime.cpp serving/Serving.cpp)
 target_link_libraries(fusejit-serving PRIVATE fusejit fmt::fmt ${CMAKE_DL_LIBS})
+
+add_executable(fusejit-interfaces Interfaces.cpp)
+target_link_libraries(fusejit-interfaces PRIVATE fusejit fmt::fmt)

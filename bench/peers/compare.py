@@ -127,15 +127,19 @@ def outcome(row: Row) -> str:
     return f"{row['us']:9.1f} us{first}"
 
 
+def fastest_peers(rows: list[Row]) -> dict[str, float]:
+    """The least time of any peer, by workload."""
+    timed = [row for row in rows if row["engine"] in PEERS and "us" in row]
+    return {row["workload"]: row["us"] for row in sorted(timed, key=lambda row: -row["us"])}
+
+
 def report(rows: list[Row], least_mean: float, least_worst: float) -> bool:
     """Print fusejit's speed over the fastest peer, by tier, and say whether all is well."""
-    best: dict[str, float] = {}
+    best = fastest_peers(rows)
     groups: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
         if row["engine"] not in PEERS:
             groups.setdefault((row["engine"], row["tier"]), []).append(row)
-        elif "us" in row:
-            best[row["workload"]] = min(row["us"], best.get(row["workload"], row["us"]))
     failures = sum("failed" in row for row in rows)
     well = bool(rows) and not failures
     summaries = []
