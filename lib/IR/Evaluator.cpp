@@ -53,7 +53,7 @@ public:
     case Primitive::Map:
       return map(at);
     case Primitive::Index:
-      return Scalar::fromInt(mapped("value", at)[0]);
+      return Scalar::fromInt(mapped("value", at)[0]).cast(node.output()->dtype());
     case Primitive::View:
     case Primitive::Gather:
       return read(operands[0], mapped("map", at));

@@ -114,8 +114,8 @@ void verifyKind(const Node &node, Primitive primitive) {
     return verifyMap(node, *mapOpOf(node));
   case Primitive::Index:
     require(node.inputs().empty() && node.indices("value").size() == 1 &&
-                node.output()->dtype() == DType::Int64,
-            "it takes one expression and gives int64");
+                (node.output()->dtype() == DType::Int64 || node.output()->dtype() == DType::Bool),
+            "it takes one expression and gives int64 or bool");
     return verifyVariables(node, node.indices("value"));
   case Primitive::View:
   case Primitive::Gather:

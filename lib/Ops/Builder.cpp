@@ -124,7 +124,7 @@ std::optional<std::vector<ViewStep>> Builder::viewsBetween(const Value *from,
 }
 
 std::optional<Index> indexOf(Expr x) {
-  if (isPrimitive(x.value, Primitive::Index))
+  if (isPrimitive(x.value, Primitive::Index) && x.dtype() == DType::Int64)
     return x.value->node()->indices("value")[0];
   auto scalar = scalarOf(x.value);
   bool fits = scalar && !isFloat(x.dtype()) && (isSigned(x.dtype()) || scalar->toInt() >= 0);

@@ -103,6 +103,8 @@ private:
       throw node.is("prim::Param") ? Unknown{value->index()} : Unknown();
     switch (*primitiveOf(node)) {
     case Primitive::Index:
+      if (value->dtype() == DType::Bool)
+        throw Unknown();
       return whole(applyMap(node.indices("value"), at)[0], DType::Int64);
     case Primitive::View:
     case Primitive::Gather: {

@@ -161,7 +161,10 @@ Expr Windows::maskPadding(Expr value, const Indices &within, size_t axis, Expr o
   sizes[2 + axis] = axes[axis].count;
   if (reduces)
     sizes[resultSizes.size() + axis] = axes[axis].taps;
-  return where(equal(fill.builder->index(position - nearest, sizes), 0), value, outside);
+  // Unlike a comparison, this is never folded to a table, so a schedule can see where it is false.
+  Expr isOutside = fill.builder->create(kindOf(Primitive::Index), {}, DType::Bool, sizes,
+                                        {{"value", Indices{position - nearest}}});
+  return where(isOutside, outside, value);
 }
 
 Windows::Tap Windows::read(const Indices &sizes, const Indices &within) const {

@@ -46,6 +46,22 @@ def test_random_convolution(check, seed):
         harness.assert_matches_eager(module, program, torch.randn(grown(shape, by)), **TOLERANCE)
 
 
+@pytest.mark.parametrize("target", [None, "avx2"])
+@pytest.mark.parametrize("seed", range(10))
+def test_neighbouring_windows_share_their_loads(check, seed, target):
+    rng = random.Random(seed)
+    channels, kernel = rng.choice([16, 41, 200]), rng.choice([3, 3, 5, 7])
+    window = {"stride": rng.choice([1, 1, 2]), "padding": rng.choice([0, 1, kernel // 2])}
+    depthwise = nn.Conv2d(channels, channels, kernel, groups=channels, **window)
+    after = [nn.Conv2d(channels, 24, 1), nn.MaxPool2d(3, 1, 1)][seed % 2]
+    program = nn.Sequential(depthwise, nn.ReLU(), after)
+    shape = (1, channels, 9, rng.choice([7, 8, 13, 14, 29, 60]))
+    module = check(program, torch.randn(shape), target=target, **TOLERANCE)
+    for width in (7, 10, 33):
+        x = torch.randn(2, channels, 8, width)
+        harness.assert_matches_eager(module, program, x, **TOLERANCE)
+
+
 POOLS = [
     nn.MaxPool2d(3, 2, 1),
     nn.MaxPool2d((2, 3), (1, 2), 1, dilation=2, ceil_mode=True, return_indices=True),

@@ -12,7 +12,8 @@ enum class Primitive : uint8_t {
   /// fj::add(a, b) and so on, one for each ScalarOp. Operands align at their last dimension, and a
   /// size that is the constant 1 broadcasts.
   Map,
-  /// fj::index[value=(e)]() is an int64 tensor whose elements are e.
+  /// fj::index[value=(e)]() is an int64 tensor whose elements are e, or a bool one that says where
+  /// e is not zero.
   Index,
   /// fj::view[map=(...)](x) reads x at the coordinates that `map` gives.
   View,

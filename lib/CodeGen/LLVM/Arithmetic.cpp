@@ -256,6 +256,16 @@ Value *emitCompute(Builder &builder, const Target &target, ScalarOp op, Operands
                        : emitInteger(builder, op, operands, isSigned(from));
 }
 
+Value *emitLookup(Builder &builder, llvm::ArrayRef<float> table, Value *index) {
+  unsigned lanes = table.size() / 2;
+  Value *low = llvm::ConstantDataVector::get(builder.getContext(), table.take_front(lanes));
+  Value *high = llvm::ConstantDataVector::get(builder.getContext(), table.drop_front(lanes));
+  return byNativeVectors(builder, lanes, index, [&](Operands v) {
+    return builder.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_ps_512,
+                                   {low, v[0], high});
+  });
+}
+
 std::vector<std::pair<std::string, void *>> libraryFunctions() {
 #define FUSEJIT_ENTRY(name) {#name, reinterpret_cast<void *>(&(name))},
   double (*remainder)(double, double) = std::fmod;

@@ -159,6 +159,10 @@ private:
         emitCompute(builder, target, s.op, operands, s.operands.back().dtype, s.result.dtype);
   }
 
+  void emit(const Lookup &s) {
+    registers[s.result.id] = emitLookup(builder, s.table, valueOf(s.index));
+  }
+
   void emit(const Fold &s) {
     Value *value = valueOf(s.value);
     for (int half = s.value.lanes / 2; half >= s.result.lanes; half /= 2) {
@@ -267,7 +271,8 @@ private:
                 s.columns,
                 s.aDepthStride == 1 && s.bDepthStride == s.columns,
                 s.rowOffsets.has_value(),
-                s.runs != 1};
+                s.runs != 1,
+                s.chains};
       tiles.insert(tile);
       builder.CreateCall(declareTile(module, tile), arguments);
     };

@@ -20,6 +20,7 @@ struct Tile {
   bool dense;
   /// Whether it takes TileMultiply's rowOffsets, and its runs.
   bool hasRowOffsets, hasRuns;
+  int chains;
 
   std::string name() const;
   auto operator<=>(const Tile &) const = default;
@@ -37,6 +38,7 @@ void emitTile(llvm::Module &module, const Tile &tile, const Target &target);
 /// Operands have the result's width.
 llvm::Value *emitCompute(Builder &builder, const Target &target, ScalarOp op,
                          llvm::ArrayRef<llvm::Value *> operands, DType from, DType to);
+llvm::Value *emitLookup(Builder &builder, llvm::ArrayRef<float> table, llvm::Value *index);
 /// The names and addresses of the library functions that emitCompute calls.
 std::vector<std::pair<std::string, void *>> libraryFunctions();
 

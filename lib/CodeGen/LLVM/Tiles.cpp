@@ -9,8 +9,9 @@
 namespace fusejit::emit {
 
 std::string Tile::name() const {
-  return fmt::format("tile_{}_{}x{}{}{}{}", toString(dtype), rows, columns, dense ? "" : "_strided",
-                     hasRowOffsets ? "_offsets" : "", hasRuns ? "_runs" : "");
+  return fmt::format("tile_{}_{}x{}{}{}{}{}", toString(dtype), rows, columns,
+                     dense ? "" : "_strided", hasRowOffsets ? "_offsets" : "",
+                     hasRuns ? "_runs" : "", chains > 1 ? fmt::format("_{}_chains", chains) : "");
 }
 
 llvm::Function *declareTile(llvm::Module &module, const Tile &tile) {
@@ -58,27 +59,40 @@ void emitTile(llvm::Module &module, const Tile &tile, const Target &target) {
                                                                 offset, argument(RowOffsets), row)))
                            : advance(argument(A), builder.getInt64(row), ARow));
   }
-  auto multiply = [&](const Values &rows, llvm::Value *b, llvm::Value *ahead, const Values &sums) {
-    return emitLoop(builder, builder.getInt64(0), argument(Depth), builder.getInt64(1), sums,
-                    [&](llvm::Value *k, Values next) {
-                      Values right;
-                      for (int column = 0; column < vectors; ++column)
-                        right.push_back(load(vector, vectorAt(advance(b, k, BDepth), column)));
-                      // A read, into the second-level cache, of data.
-                      builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
-                                              {advance(ahead, k, PrefetchStep), builder.getInt32(0),
-                                               builder.getInt32(2), builder.getInt32(1)});
-                      for (int row = 0; row < tile.rows; ++row) {
-                        llvm::Value *left = builder.CreateVectorSplat(
-                            lanes, load(element, advance(rows[row], k, ADepth)));
-                        for (int column = 0; column < vectors; ++column) {
-                          llvm::Value *&sum = next[row * vectors + column];
-                          sum = builder.CreateIntrinsic(llvm::Intrinsic::fma, {vector},
-                                                        {left, right[column], sum});
-                        }
-                      }
-                      return next;
-                    });
+  int sumsInChain = tile.rows * vectors;
+  auto step = [&](const Values &rows, llvm::Value *b, llvm::Value *ahead, llvm::Value *k,
+                  llvm::MutableArrayRef<llvm::Value *> sums) {
+    Values right;
+    for (int column = 0; column < vectors; ++column)
+      right.push_back(load(vector, vectorAt(advance(b, k, BDepth), column)));
+    // A read, into the second-level cache, of data.
+    builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder.getPtrTy()},
+                            {advance(ahead, k, PrefetchStep), builder.getInt32(0),
+                             builder.getInt32(2), builder.getInt32(1)});
+    for (int row = 0; row < tile.rows; ++row) {
+      llvm::Value *left =
+          builder.CreateVectorSplat(lanes, load(element, advance(rows[row], k, ADepth)));
+      for (int column = 0; column < vectors; ++column) {
+        llvm::Value *&sum = sums[row * vectors + column];
+        sum = builder.CreateIntrinsic(llvm::Intrinsic::fma, {vector}, {left, right[column], sum});
+      }
+    }
+  };
+  auto multiply = [&](const Values &rows, llvm::Value *b, llvm::Value *ahead, Values sums) {
+    auto cover = [&](llvm::Value *begin, llvm::Value *end, int64_t chains) {
+      sums = emitLoop(builder, begin, end, builder.getInt64(chains), sums,
+                      [&](llvm::Value *k, Values next) {
+                        for (int64_t chain = 0; chain < chains; ++chain)
+                          step(rows, b, ahead, builder.CreateNSWAdd(k, builder.getInt64(chain)),
+                               llvm::MutableArrayRef(next).drop_front(chain * sumsInChain));
+                        return next;
+                      });
+    };
+    llvm::Value *split = builder.CreateAnd(argument(Depth), -int64_t{tile.chains});
+    cover(builder.getInt64(0), split, tile.chains);
+    if (tile.chains > 1)
+      cover(split, argument(Depth), 1);
+    return sums;
   };
   auto multiplyRun = [&](llvm::Value *run, const Values &sums) {
     Values rows;
@@ -88,10 +102,13 @@ void emitTile(llvm::Module &module, const Tile &tile, const Target &target) {
         rows, advance(argument(B), run, BRun),
         advance(argument(Prefetch), builder.CreateMul(run, argument(Depth)), PrefetchStep), sums);
   };
-  Values zeros(static_cast<size_t>(tile.rows) * vectors, llvm::Constant::getNullValue(vector));
+  Values zeros(static_cast<size_t>(tile.chains) * sumsInChain,
+               llvm::Constant::getNullValue(vector));
   Values sums = tile.hasRuns ? emitLoop(builder, builder.getInt64(0), argument(Runs),
                                         builder.getInt64(1), zeros, multiplyRun)
                              : multiply(rowStarts, argument(B), argument(Prefetch), zeros);
+  for (int i = tile.chains * sumsInChain; i-- > sumsInChain;)
+    sums[i - sumsInChain] = builder.CreateFAdd(sums[i - sumsInChain], sums[i]);
 
   auto storeAll = [&](bool accumulate) {
     for (int row = 0; row < tile.rows; ++row)

@@ -46,6 +46,14 @@ private:
     return longest;
   }
 
+  /// How many of the loop's values a sweep takes at once.
+  int neighboursIn(Var var) const {
+    for (const Pass &pass : nest.passes)
+      if (pass.neighbours && pass.neighbours->var == var)
+        return pass.neighbours->count;
+    return 1;
+  }
+
   /// About `wanted`, as a multiple of `unit`, and a divisor of the extent if one is near.
   void setBlock(Axis &axis, int64_t wanted, int64_t unit) const {
     int64_t block = std::max(unit, wanted / unit * unit);
@@ -92,15 +100,21 @@ private:
       return;
     }
     Axis *vector = axisOf(costliest->vector);
+    const auto &neighbours = costliest->neighbours;
+    // Windows share loads only within a box.
+    rows *= neighbours ? neighbours->count : 1;
     if (vector) {
       // A gather uses each cache line again in the next rows, so its boxes are more nearly square.
       bool gathers = costliest->cost >= 3 * lanes && nest.axes.size() > 1;
-      setBlock(*vector, gathers ? std::min(rows, 16 * lanes) : rows, lanes * costliest->unroll);
+      int64_t longest = neighbours ? (neighbours->hasVectorOutside ? 4 * lanes : rows)
+                        : gathers  ? 16 * lanes
+                                   : rows;
+      setBlock(*vector, std::min(rows, longest), lanes * costliest->unroll);
       rows /= std::min(vector->capacity, context.hint(vector->var));
     }
-    for (auto axis = nest.axes.rbegin(); axis != nest.axes.rend() && rows > 1; ++axis)
-      if (&*axis != vector) {
-        setBlock(*axis, rows, 1);
+    for (auto axis = nest.axes.rbegin(); axis != nest.axes.rend(); ++axis)
+      if (&*axis != vector && (rows > 1 || neighboursIn(axis->var) > 1)) {
+        setBlock(*axis, rows, neighboursIn(axis->var));
         rows /= axis->capacity;
       }
   }
@@ -131,10 +145,11 @@ private:
     // Equal blocks, so that none is too short to pay for reading the right-hand side.
     const Index &extent = context.extent(rows->var);
     Index each = ceilDiv(extent, max(ceilDiv(extent, capacity), 1));
-    rows->block = max(ceilDiv(each, tileRows), 1) * tileRows;
+    int64_t unit = neighboursIn(rows->var) > 1 ? neighboursIn(rows->var) : tileRows;
+    rows->block = max(ceilDiv(each, unit), 1) * unit;
     if (extent.isConstant())
       rows->block = min(rows->block, max(extent, 1));
-    rows->capacity = rows->block.isConstant() ? rows->block.constant() : capacity + tileRows;
+    rows->capacity = rows->block.isConstant() ? rows->block.constant() : capacity + unit;
   }
 
   Nest &nest;

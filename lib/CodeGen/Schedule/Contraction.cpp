@@ -3,6 +3,8 @@
 
 #include "Box.h"
 
+#include <bit>
+
 namespace fusejit::kernel {
 namespace {
 
@@ -20,7 +22,7 @@ public:
         tileRows(box.context.target.tileRows(term.dtype, panel)),
         c(pass.direct ? pass.direct->to : box.addressOf(*box.nest.scratchOf(&term))) {
     // Equal tiles: a last one of a row or two cannot hide the latency of its few sums.
-    if (Index count = rows ? box.rangeOf(*rows).length : 0; count.isConstant() && count != 0)
+    if (Index count = rows ? box.rangeOf(*rows).length : 1; count.isConstant() && count != 0)
       tileRows = static_cast<int>(ceilDiv(count, ceilDiv(count, tileRows)).constant());
     outerDepth.assign(term.bound.begin(), term.bound.end() - 1);
     if (!outerDepth.empty() &&
@@ -52,6 +54,16 @@ public:
 private:
   static Index stepOf(const Address &address, std::optional<Var> var) {
     return var ? *address.offset.coefficient(variableOf(*var)) : 0;
+  }
+
+  /// A tile with few sums would wait for each multiply-add. Only a product that is one tile high
+  /// splits them, so that equal rows give equal bits.
+  int chains() const {
+    constexpr int sumsInFlight = 8;
+    if (rows && box.context.extent(*rows) != tileRows)
+      return 1;
+    int sums = tileRows * panel / box.context.target.lanes(term.dtype);
+    return static_cast<int>(std::bit_floor<unsigned>(std::max(1, sumsInFlight / sums)));
   }
 
   Index stepWithinLine(const Index &step, const Writer &writer) const {
@@ -119,7 +131,8 @@ private:
                       .prefetch = b,
                       .runs = runs ? box.context.extent(*runs) : 1,
                       .aRunStride = stepOf(a, runs),
-                      .bRunStride = stepOf(b, runs)};
+                      .bRunStride = stepOf(b, runs),
+                      .chains = chains()};
     if (runs)
       inBlock.add(Let{variableOf(*runs), Index(0)});
     if (pass.rowOffsets)
@@ -135,16 +148,22 @@ private:
       prefetchWeights(tile, range, row, inBlock);
     else if (rows && outerDepth.empty() && block == depth)
       prefetchOutput(tile, range, row, inBlock);
-    Index split = range.begin + floorDiv(range.length, tileRows) * tileRows;
-    if (split != range.begin)
-      inBlock.add(Loop{row, range.begin, split, tileRows, {}, {tile}});
-    tile.rows = mod(range.length, tileRows);
-    tile.mostRows = tileRows - 1;
-    if (tile.rows != 0) {
-      inBlock.add(Let{row, split});
-      inBlock.add(tile);
-    }
+    writeTiles(tile, range, row, inBlock);
     writer.add(std::move(blocks));
+  }
+
+  void writeTiles(TileMultiply tile, const Range &range, Variable row, const Writer &writer) const {
+    // Of a known number of rows, the last few tiles each take one less.
+    Index whole = range.length.isConstant()
+                      ? range.length - ceilDiv(range.length, tileRows) * (tileRows - 1)
+                      : floorDiv(range.length, tileRows);
+    Index split = range.begin + whole * tileRows;
+    if (whole != 0)
+      writer.add(Loop{row, range.begin, split, tileRows, {}, {tile}});
+    tile.mostRows = tileRows - 1;
+    tile.rows = range.length.isConstant() ? tile.mostRows : mod(range.length, tileRows);
+    if (split != range.end() && tile.rows != 0)
+      writer.add(Loop{row, split, range.end(), tile.mostRows, {}, {tile}});
   }
 
   const Box &box;

@@ -53,6 +53,7 @@ private:
       operands += (operands.empty() ? "" : ", ") + name(operand);
     line("{}{} {}", definition(s.result), info(s.op).name, operands);
   }
+  void print(const Lookup &s) { line("{}lookup {}", definition(s.result), name(s.index)); }
   void print(const Fold &s) {
     line("{}fold {} {}", definition(s.result), info(s.op).name, name(s.value));
   }

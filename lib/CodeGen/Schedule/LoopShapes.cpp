@@ -49,6 +49,15 @@ struct TileLoops {
   std::vector<Var> vectors;
 };
 
+/// Whether many loads read one buffer, as the taps of a window do.
+bool slidesWindow(std::span<const Term *const> terms, Var var) {
+  constexpr int fewestTaps = 9;
+  std::unordered_map<int, int> taps;
+  return std::ranges::any_of(terms, [&](const Term *term) {
+    return term->kind == Term::Kind::Load && term->free[var] && ++taps[term->buffer] == fewestTaps;
+  });
+}
+
 std::optional<Index> findFactor(const Index &index, Var var, const Index &extent) {
   for (const IndexTerm &term : index.terms())
     for (const auto &atom : term.factors) {
@@ -120,8 +129,12 @@ bool walksAsOne(const Index &index, Var outer, Var inner, const Indices &extents
 bool walksAsOne(std::span<const Term *const> terms, Var outer, Var inner, const Indices &extents) {
   // Longer loops are enough rows by themselves.
   constexpr int64_t mostRowsToJoin = 47;
+  // Neighbouring windows share their loads only along a loop of their own.
+  constexpr int64_t mostWindowsToJoin = 11;
   TileLoops tiles(terms, extents);
-  bool isShort = !extents[inner].isConstant() || extents[inner].constant() <= mostRowsToJoin;
+  bool isShort = !extents[inner].isConstant() ||
+                 extents[inner].constant() <=
+                     (slidesWindow(terms, inner) ? mostWindowsToJoin : mostRowsToJoin);
   return !isPinned(terms, outer) && !isPinned(terms, inner) &&
          std::ranges::all_of(terms, [&](const Term *term) {
            if (isShort && tiles.affordsDivision(*term, outer) &&

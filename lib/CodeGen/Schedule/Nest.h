@@ -26,6 +26,14 @@ struct Scratch {
   Indices strides;
 };
 
+/// Some consecutive values of a loop, which one iteration computes together.
+struct Neighbours {
+  Var var;
+  int count;
+  /// Whether the vector loop is the outermost, so that one vector of weights serves a whole box.
+  bool hasVectorOutside;
+};
+
 /// One sweep over some of a box's loops.
 struct Pass {
   /// The loops that it keeps and those that it reduces or scans, outermost first.
@@ -50,6 +58,7 @@ struct Pass {
   int lanes = 1;
   /// How many vectors an iteration interleaves.
   int unroll = 1;
+  std::optional<Neighbours> neighbours;
   /// Roughly the instructions for each vector.
   int cost = 1;
 
@@ -101,6 +110,8 @@ std::optional<Var> rowsOf(const Term &contraction, std::span<const Var> kept);
 std::vector<Nest> formNests(const ScheduleContext &context);
 /// Chooses each pass's vector loop. Work that repeats for every row moves to a pass of its own.
 void vectorize(Nest &nest, const ScheduleContext &context);
+/// Finds the sweeps that load much less if they take several positions of a loop at once.
+void chooseNeighbours(Nest &nest, const ScheduleContext &context);
 /// Sizes the boxes so that scratch memory stays in the cache and threads have items to share.
 void chooseBlocks(Nest &nest, const ScheduleContext &context);
 

@@ -20,6 +20,7 @@ public:
   Kernel run() {
     for (Nest &nest : formNests(context)) {
       vectorize(nest, context);
+      chooseNeighbours(nest, context);
       chooseBlocks(nest, context);
       placeScratch(nest);
       writeNest(nest);

@@ -29,17 +29,86 @@ void Scopes::push(Body &body, std::optional<Var> var, const Width &width) {
   scopes.push_back(std::move(inner));
 }
 
+void Scopes::pushSeveral(Body &body, Var var, Indices values) {
+  several = {var, std::move(values), scopes.size()};
+  push(body, var);
+}
+
+void Scopes::pop() {
+  scopes.pop_back();
+  if (several && several->scope == scopes.size())
+    several.reset();
+}
+
 const Width &Scopes::width() const { return scopes.back().width; }
 
-Reg Scopes::valueOf(const Term *term) {
+std::deque<Scopes::Scope>::iterator Scopes::homeOf(const Term &term) {
   auto home =
-      std::ranges::find_if(scopes, [&](const Scope &s) { return isSubset(term->free, s.known); });
+      std::ranges::find_if(scopes, [&](const Scope &s) { return isSubset(term.free, s.known); });
   require(home != scopes.end(), "a term's loops are open");
+  return home;
+}
+
+Width Scopes::widthOf(const Term &term, const Scope &home) const {
+  return vector && term.free[*vector] ? home.width : Width();
+}
+
+Reg Scopes::valueOf(const Term *term) {
+  auto home = homeOf(*term);
   if (auto found = home->values.find(term); found != home->values.end())
     return found->second;
-  Reg value = write(*term, home->writer, vector && term->free[*vector] ? home->width : Width());
+  Reg value = write(*term, home->writer, widthOf(*term, *home));
   home->values.emplace(term, value);
   return value;
+}
+
+std::vector<Reg> Scopes::valuesOf(const Term *term) {
+  size_t count = several->values.size();
+  if (!term->free[several->var])
+    return {count, valueOf(term)};
+  Scope &home = *homeOf(*term);
+  if (auto found = home.severalValues.find(term); found != home.severalValues.end())
+    return found->second;
+  std::vector<Reg> results;
+  if (term->kind != Term::Kind::Apply || box.nest.storedBefore(term, pass)) {
+    for (const Index &value : several->values)
+      results.push_back(writeAt(*term, value, home));
+    return home.severalValues[term] = results;
+  }
+  // The last operand of a multiply-add is the sum so far. Loads that came first would wait for it
+  // in registers.
+  std::vector operands(count, std::vector<Reg>(term->operands.size()));
+  for (size_t operand = term->operands.size(); operand-- > 0;) {
+    std::vector<Reg> values = valuesOf(term->operands[operand]);
+    for (size_t i = 0; i < count; ++i)
+      operands[i][operand] = values[i];
+  }
+  for (const std::vector<Reg> &own : operands)
+    results.push_back(computeInline(home.writer, term->op, own, term->dtype));
+  return home.severalValues[term] = results;
+}
+
+Reg Scopes::writeAt(const Term &term, const Index &value, Scope &home) {
+  const Scratch *stored = box.nest.storedBefore(&term, pass);
+  Address from = stored ? box.addressOf(*stored) : Address{term.buffer, term.index};
+  from.offset = from.offset.substitute(variableOf(several->var), value);
+  if (!stored && term.kind != Term::Kind::Load)
+    return writePosition(term, from.offset, home.writer, widthOf(term, home));
+  for (const auto &[address, loaded] : home.loaded)
+    if (address.buffer == from.buffer && address.offset == from.offset)
+      return loaded;
+  return home.loaded
+      .emplace_back(from, writeLoad(from, term.dtype, home.writer, widthOf(term, home)))
+      .second;
+}
+
+void Scopes::storeEach(const Term *term, const Address &to) {
+  if (!several)
+    return store(valueOf(term), to);
+  std::vector<Reg> values = valuesOf(term);
+  for (size_t i = 0; i < values.size(); ++i)
+    store(values[i],
+          {to.buffer, to.offset.substitute(variableOf(several->var), several->values[i])});
 }
 
 void Scopes::store(Reg value, const Address &to) {
@@ -74,9 +143,8 @@ Reg Scopes::write(const Term &term, const Writer &out, const Width &width) {
     return out.constant(term.value);
   case Term::Kind::Position:
   case Term::Kind::RowOffset:
-    return writeIndex(term.index, out, width);
   case Term::Kind::Seam:
-    return out.compute(Lt, {writeIndex(term.index, out, width), out.constant(0, DType::Int64)});
+    return writePosition(term, term.index, out, width);
   case Term::Kind::Load:
     return writeLoad({term.buffer, term.index}, term.dtype, out, width);
   case Term::Kind::Apply:
@@ -86,6 +154,13 @@ Reg Scopes::write(const Term &term, const Writer &out, const Width &width) {
   default:
     internalError("a reduction is read before its pass");
   }
+}
+
+Reg Scopes::writePosition(const Term &term, const Index &index, const Writer &out,
+                          const Width &width) {
+  Reg position = writeIndex(index, out, width);
+  return term.kind == Term::Kind::Seam ? out.compute(Lt, {position, out.constant(0, DType::Int64)})
+                                       : out.cast(position, term.dtype);
 }
 
 Reg Scopes::writeLoad(const Address &from, DType dtype, const Writer &out, const Width &width) {

@@ -17,7 +17,7 @@ public:
 
   /// Opens `body`, in which `var` has a value. A vector loop gives its width.
   void push(Body &body, std::optional<Var> var, const Width &width = {});
-  void pop() { scopes.pop_back(); }
+  void pop();
   const Writer &writer() const { return scopes.back().writer; }
   /// That of the open vector loop, or one lane.
   const Width &width() const;
@@ -26,14 +26,32 @@ public:
   Reg valueOf(const Term *term);
   void store(Reg value, const Address &to);
 
+  /// Like push, for a loop that gives `var` all of `values` at once.
+  void pushSeveral(Body &body, Var var, Indices values);
+  /// Stores a term for each of those values, or once if no such loop is open.
+  void storeEach(const Term *term, const Address &to);
+
 private:
   struct Scope {
     Writer writer;
     VarSet known;
     Width width;
     std::unordered_map<const Term *, Reg> values;
+    /// In place of `values`, for terms that depend on the loop of pushSeveral.
+    std::unordered_map<const Term *, std::vector<Reg>> severalValues;
+    std::vector<std::pair<Address, Reg>> loaded;
+  };
+  struct Several {
+    Var var;
+    Indices values;
+    size_t scope;
   };
 
+  std::deque<Scope>::iterator homeOf(const Term &term);
+  Width widthOf(const Term &term, const Scope &home) const;
+  std::vector<Reg> valuesOf(const Term *term);
+  Reg writeAt(const Term &term, const Index &value, Scope &home);
+  Reg writePosition(const Term &term, const Index &index, const Writer &out, const Width &width);
   Reg write(const Term &term, const Writer &out, const Width &width);
   Reg writeLoad(const Address &from, DType dtype, const Writer &out, const Width &width);
   Reg writeIndex(const Index &index, const Writer &out, const Width &width);
@@ -46,6 +64,7 @@ private:
   const Box &box;
   size_t pass;
   std::optional<Var> vector;
+  std::optional<Several> several;
   std::deque<Scope> scopes;
 };
 

@@ -23,6 +23,8 @@ public:
         reduced(pass.reduced) {
     for (std::vector<Var> *vars : {&kept, &reduced})
       std::ranges::stable_partition(*vars, [&](Var var) { return var != pass.vector; });
+    if (pass.neighbours && pass.neighbours->hasVectorOutside)
+      std::rotate(kept.begin(), kept.end() - 1, kept.end());
   }
 
   void run() { keptLoops(kept); }
@@ -49,27 +51,53 @@ private:
     Index rest = mod(range.length, wide);
     if (split != range.begin)
       visit({range.begin, split, {static_cast<int>(wide)}});
-    if (rest == 0)
-      return;
-    Width tail{pass.lanes, range.end() - Index(variableOf(var))};
-    if (rest.isConstant() && rest.constant() < pass.lanes)
-      tail.active = rest;
-    else if (rest.isConstant() && rest.constant() % pass.lanes == 0)
-      tail = {std::has_single_bit<uint64_t>(rest.constant()) ? static_cast<int>(rest.constant())
-                                                             : pass.lanes};
-    visit({split, range.end(), tail});
+    if (!rest.isConstant())
+      return visit({split, range.end(), {pass.lanes, range.end() - Index(variableOf(var))}});
+    int64_t last = rest.constant() % pass.lanes;
+    if (auto whole = static_cast<uint64_t>(rest.constant() - last); whole > 0)
+      visit({split,
+             range.end() - last,
+             {std::has_single_bit(whole) ? static_cast<int>(whole) : pass.lanes}});
+    if (last > 0)
+      visit({range.end() - last, range.end(), {pass.lanes, last}});
   }
 
   void keptLoops(std::span<const Var> vars) {
     if (vars.empty())
       return innermostKept();
-    eachStretch(vars[0], [&](const Stretch &stretch) {
-      Loop loop{variableOf(vars[0]), stretch.begin, stretch.end, stretch.width.lanes};
-      scopes.push(loop.body, vars[0], stretch.width);
-      keptLoops(vars.subspan(1));
-      scopes.pop();
-      scopes.writer().add(std::move(loop));
-    });
+    if (pass.neighbours && vars[0] == pass.neighbours->var)
+      return loopOverNeighbours(vars);
+    eachStretch(vars[0], [&](const Stretch &stretch) { keptLoop(vars, stretch); });
+  }
+
+  void keptLoop(std::span<const Var> vars, const Stretch &stretch) {
+    Loop loop{variableOf(vars[0]), stretch.begin, stretch.end, stretch.width.lanes};
+    scopes.push(loop.body, vars[0], stretch.width);
+    keptLoops(vars.subspan(1));
+    scopes.pop();
+    scopes.writer().add(std::move(loop));
+  }
+
+  void loopOverNeighbours(std::span<const Var> vars) {
+    Var var = pass.neighbours->var;
+    int count = pass.neighbours->count;
+    Range range = box.rangeOf(var);
+    const Index &extent = box.context.extent(var);
+    Index split = range.begin + floorDiv(range.length, count) * count;
+    const Axis *axis = box.nest.axisOf(var);
+    bool isWhole = exactDiv(extent, count) && (!axis || exactDiv(axis->block, count));
+    Loop loop{scopes.writer().newVariable(), range.begin, isWhole ? range.end() : split, count};
+    // This range shows that only the outermost neighbours can reach the padding.
+    Index first = extent == count ? 0 : Index(loop.variable, extent - (count - 1));
+    Indices values;
+    for (int i = 0; i < count; ++i)
+      values.push_back(first + i);
+    scopes.pushSeveral(loop.body, var, std::move(values));
+    keptLoops(vars.subspan(1));
+    scopes.pop();
+    scopes.writer().add(std::move(loop));
+    if (!isWhole)
+      keptLoop(vars, {split, range.end()});
   }
 
   void innermostKept() {
@@ -101,10 +129,10 @@ private:
 
   Regs element() {
     for (const Write *write : pass.writes)
-      scopes.store(scopes.valueOf(write->term), write->to);
+      scopes.storeEach(write->term, write->to);
     for (size_t filled : pass.fills) {
       const Scratch &stored = box.nest.scratch[filled];
-      scopes.store(scopes.valueOf(stored.term), box.addressOf(stored));
+      scopes.storeEach(stored.term, box.addressOf(stored));
     }
     Regs values;
     for (const Term *total : pass.totals)
@@ -175,7 +203,7 @@ private:
   const Pass &pass;
   Scopes scopes;
   bool scans;
-  /// The pass's loops, with the vector loop last.
+  /// The pass's loops, with the vector loop last, unless its neighbours want that first.
   std::vector<Var> kept, reduced;
 };
 

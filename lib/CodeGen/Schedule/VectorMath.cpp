@@ -3,8 +3,10 @@
 
 #include "Writer.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
+#include <ranges>
 
 namespace fusejit::kernel {
 namespace {
@@ -19,6 +21,40 @@ constexpr int exponentBias = 127;
 constexpr double ln2High = 0x1.62e4p-1;
 constexpr double ln2Low = std::numbers::ln2 - ln2High;
 constexpr double infinity = std::numeric_limits<double>::infinity();
+
+constexpr int pieceCount = 32;
+constexpr double pieceWidth = 0.125;
+/// For each power from zero on, its coefficient in each piece.
+using Pieces = std::array<std::array<float, pieceCount>, 5>;
+
+/// Interpolates at Chebyshev's nodes, within 7e-9. The first piece has only its upper half, and
+/// passes through zero, which bounds its relative error. The last is 1, which is within 7e-8.
+Pieces fitErf() {
+  constexpr size_t terms = std::tuple_size_v<Pieces>;
+  Pieces pieces{};
+  pieces[0].back() = 1;
+  for (int piece = 0; piece < pieceCount - 1; ++piece) {
+    std::array<double, terms> nodes{};
+    for (size_t i = 0; i < terms; ++i) {
+      double angle = std::numbers::pi * static_cast<double>(i);
+      nodes[i] = piece == 0 ? (1 - std::cos(angle / (terms - 1))) * pieceWidth / 4
+                            : std::cos((angle + std::numbers::pi / 2) / terms) * pieceWidth / 2;
+    }
+    std::array<double, terms> c{};
+    std::ranges::transform(nodes, c.begin(),
+                           [&](double node) { return std::erf(piece * pieceWidth + node); });
+    // Newton's divided differences, which are then multiplied out.
+    for (size_t order = 1; order < terms; ++order)
+      for (size_t i = terms - 1; i >= order; --i)
+        c[i] = (c[i] - c[i - 1]) / (nodes[i] - nodes[i - order]);
+    for (size_t node = terms - 1; node-- > 0;)
+      for (size_t i = node; i + 1 < terms; ++i)
+        c[i] -= nodes[node] * c[i + 1];
+    for (size_t power = 0; power < terms; ++power)
+      pieces[power][piece] = static_cast<float>(c[power]);
+  }
+  return pieces;
+}
 
 class VectorMath {
 public:
@@ -84,6 +120,8 @@ public:
 
   /// erf |x| = 1 - 2^(|x| * P(|x|)) within 3.7e-8. It is exactly 1 from 4.5 on.
   Reg erf(Reg x) const {
+    if (writer.target.isa == Target::Isa::Avx512 && x.lanes > 1)
+      return erfByPieces(x);
     Reg a = clampedMagnitude(x, 4.5);
     Reg rate = polynomial(a, {-5.97537946e-05, 0.000557353545, -0.00182816677, -0.00026511139,
                               0.0278522093, -0.148321569, -0.918444693, -1.62790704});
@@ -105,6 +143,23 @@ public:
   }
 
 private:
+  /// A polynomial of degree 4 around the nearest multiple of 1/8. Its chain of dependent operations
+  /// is a third as long as that of one formula for the whole range.
+  Reg erfByPieces(Reg x) const {
+    static const Pieces pieces = fitErf();
+    Reg a = clampedMagnitude(x, (pieceCount - 1) * pieceWidth);
+    Reg bias = real(roundingBias * pieceWidth);
+    Reg biased = op(Add, a, bias);
+    Reg offset = op(Sub, a, op(Sub, biased, bias));
+    std::optional<Reg> value;
+    for (const auto &table : pieces | std::views::reverse) {
+      Reg coefficient =
+          writer.define(Lookup{writer.newReg(x.dtype, x.lanes), table, toBits(biased)});
+      value = value ? fma(*value, offset, coefficient) : coefficient;
+    }
+    return withSignOf(x, *value);
+  }
+
   /// 1 - 2^z for z in [-126, 0], without cancellation near 0: with z = n + r and |r| <= 1/2, it is
   /// (1 - 2^n) - 2^n * r * P(r), where r * P(r) = 2^r - 1 within 1.3e-8.
   Reg oneMinusExp2(Reg z) const {

@@ -3,6 +3,7 @@
 #include "fusejit/IR/Index.h"
 #include "fusejit/IR/ScalarOp.h"
 
+#include <array>
 #include <variant>
 
 // The kernel IR: loops over explicit vectors. Schedules build it, and one emitter translates it.
@@ -48,6 +49,12 @@ struct Compute {
   Reg result;
   ScalarOp op;
   std::vector<Reg> operands;
+};
+/// For AVX-512 alone: the element of `table` that the low five bits of each lane's `index` name.
+struct Lookup {
+  Reg result;
+  std::array<float, 32> table;
+  Reg index;
 };
 /// Combines the lanes of `value` pairwise until as many remain as `result` has.
 struct Fold {
@@ -128,10 +135,12 @@ struct TileMultiply {
   /// The depth is this many runs of `depth` elements, such as the lines of a convolution's window.
   Index runs = 1;
   Index aRunStride, bRunStride;
+  /// A power of two: how many separate sums of each element take turns along the depth.
+  int chains = 1;
 };
 
-struct Statement : std::variant<Constant, Ramp, Mask, Compute, Fold, Load, Gather, Store, Transpose,
-                                Let, Fail, Loop, IfZero, TileMultiply> {
+struct Statement : std::variant<Constant, Ramp, Mask, Compute, Lookup, Fold, Load, Gather, Store,
+                                Transpose, Let, Fail, Loop, IfZero, TileMultiply> {
   using variant::variant;
 };
 
