@@ -151,7 +151,7 @@ TEST_F(ArchiveTest, DetectsDamage) {
 }
 
 TEST_F(ArchiveTest, DetectsDamageAnywhereInALargeRecord) {
-  setField(pickle::tensor());
+  setField(pickle::tensor({.length = 100'002}));
   std::string &record = records["data/0"] = "start" + std::string(400'003, 'x');
   std::string bytes = archiveBytes();
   importModel(writeFile("whole.pt", bytes));
