@@ -6,6 +6,7 @@ fusejit_component(Schedule
     KernelPrinter.cpp
     LoopShapes.cpp
     Lowering.cpp
+    LowerMatmul.cpp
     Neighbours.cpp
     Nest.cpp
     Passes.cpp
