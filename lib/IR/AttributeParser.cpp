@@ -51,8 +51,12 @@ public:
     NestingGuard guard = scanner.nest();
     if (size_t length = printedTensorLength(scanner.rest()))
       return skipTensor(length);
-    if (scanner.sees("<"))
-      return skipTensor(scanner.rest().substr(0, scanner.rest().find('\n')).find('>') + 1);
+    if (scanner.sees("<")) {
+      size_t end = scanner.rest().find_first_of(">\n");
+      if (end == std::string_view::npos || scanner.rest()[end] != '>')
+        fail("'<' has no closing '>'");
+      return skipTensor(end + 1);
+    }
     if (scanner.sees("\"") || scanner.sees("'"))
       return scanner.takeString();
     if (!scanner.peekNumber().empty())
@@ -71,8 +75,6 @@ public:
 
 private:
   Datum skipTensor(size_t length) {
-    if (length == 0)
-      fail("'<' has no closing '>'");
     scanner.take(length);
     lacksValues = true;
     return None{};

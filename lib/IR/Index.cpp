@@ -317,6 +317,10 @@ Index operator*(const Index &a, const Index &b) {
     return constant;
   if (a == 1 || b == 1)
     return a == 1 ? b : a;
+  // A product of sums grows exponentially with their number.
+  constexpr size_t mostTerms = 1 << 14;
+  if (a.terms().size() * b.terms().size() > mostTerms)
+    fail("a size or an index has more than {} terms", mostTerms);
   std::vector<IndexTerm> terms;
   auto addScaled = [&](const Index &index, int64_t scale) {
     if (scale != 0)

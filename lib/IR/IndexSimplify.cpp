@@ -118,7 +118,9 @@ bool sameAtom(const Atom &a, const Atom &b) {
 }
 
 std::optional<IndexTerm> divideTerm(IndexTerm term, const IndexTerm &divisor) {
-  if (term.coefficient % divisor.coefficient != 0)
+  // The processor traps on dividing the lowest int64 by -1.
+  if ((term.coefficient == INT64_MIN && divisor.coefficient == -1) ||
+      term.coefficient % divisor.coefficient != 0)
     return std::nullopt;
   term.coefficient /= divisor.coefficient;
   for (const Atom &atom : divisor.factors) {
@@ -157,6 +159,10 @@ Division divide(const Index &a, const Index &divisor) {
     Index step = Index::fromTerms(std::move(parts), whole);
     if (step == 0)
       return result;
+    // Dividing a power by a long sum would go through every product of the sum's terms.
+    constexpr size_t mostTerms = 4096;
+    if (result.quotient.terms().size() + (step.terms().size() * divisor.terms().size()) > mostTerms)
+      return {0, a};
     result = {result.quotient + step, result.rest - step * divisor};
   }
 }
@@ -171,6 +177,8 @@ std::optional<CommonFactor> findCommonFactor(const Index &a, const Index &diviso
     return std::nullopt;
   IndexTerm whole = divisor.isConstant() ? IndexTerm{divisor.constant(), {}} : divisor.terms()[0];
   for (const IndexTerm &term : a.terms()) {
+    if (term.coefficient == INT64_MIN || whole.coefficient == INT64_MIN) // std::gcd negates them.
+      continue;
     IndexTerm shared{std::gcd(term.coefficient, whole.coefficient), {}};
     for (const Atom &atom : whole.factors) {
       shared.factors.push_back(atom);
@@ -236,6 +244,9 @@ std::optional<Index> upperBound(const Index &a) { return bound(a, true); }
 bool provablyNonNegative(const Index &a) {
   if (hasOnlyNonNegativeTerms(a))
     return true;
+  // Such a bound is `a` itself, and asking again would double the work at each level of nesting.
+  if (isSymbolic(a))
+    return false;
   auto lowest = lowerBound(a);
   return lowest && hasOnlyNonNegativeTerms(*lowest);
 }

@@ -10,8 +10,12 @@ namespace {
 
 using Kind = Type::Kind;
 
-/// Expanding a product of sums takes exponential time, so its size is limited.
-constexpr size_t maxIndexTerms = 4096;
+/// Multiplying out copies operands, so each level of nesting can multiply an expression's size.
+void checkSize(const Index &index) {
+  constexpr size_t maxParts = 1024;
+  if (index.complexity() > maxParts)
+    fail("an index expression has more than {} parts", maxParts);
+}
 
 Index parseSum(Scanner &scanner);
 
@@ -61,15 +65,13 @@ Index parseFactor(Scanner &scanner) {
 Index parseProduct(Scanner &scanner) {
   NestingGuard guard = scanner.nest();
   for (Index result = parseFactor(scanner);; guard.deepen()) {
+    checkSize(result);
     if (scanner.accept("//")) {
       result = floorDiv(result, parseFactor(scanner));
     } else if (scanner.accept("%")) {
       result = mod(result, parseFactor(scanner));
     } else if (scanner.accept("*")) {
-      Index factor = parseFactor(scanner);
-      if ((result.terms().size() + 1) * (factor.terms().size() + 1) > maxIndexTerms)
-        fail("an index expression has more than {} terms", maxIndexTerms);
-      result = result * factor;
+      result = result * parseFactor(scanner);
     } else {
       return result;
     }
@@ -78,8 +80,7 @@ Index parseProduct(Scanner &scanner) {
 
 Index parseSum(Scanner &scanner) {
   for (Index result = parseProduct(scanner);;) {
-    if (result.terms().size() > maxIndexTerms)
-      fail("an index expression has more than {} terms", maxIndexTerms);
+    checkSize(result);
     if (scanner.accept("+"))
       result = result + parseProduct(scanner);
     else if (scanner.accept("-"))
@@ -163,6 +164,13 @@ Type parseBaseType(Scanner &scanner) {
   return Type::ofClass(std::move(name));
 }
 
+size_t heightOf(const Type &type) {
+  size_t height = 0;
+  for (const Type &element : type.elements)
+    height = std::max(height, heightOf(element) + 1);
+  return height;
+}
+
 } // namespace
 
 Indices parseIndices(Scanner &scanner, std::string_view close) {
@@ -173,14 +181,19 @@ Indices parseIndices(Scanner &scanner, std::string_view close) {
 
 Type parseType(Scanner &scanner) {
   NestingGuard guard = scanner.nest();
-  for (Type type = parseBaseType(scanner);; guard.deepen()) {
-    if (scanner.accept("[]"))
-      type = Type::holding(Kind::List, {std::move(type)});
-    else if (scanner.accept("?"))
-      type = Type::holding(Kind::Optional, {std::move(type)});
-    else
-      return type;
+  Type type = parseBaseType(scanner);
+  // A suffix wraps the whole type, so its levels come on top of those within.
+  for (size_t level = heightOf(type); level > 0; --level)
+    guard.deepen();
+  while (scanner.sees("[]") || scanner.sees("?")) {
+    guard.deepen();
+    Type outer{scanner.accept("[]") ? Kind::List : Kind::Optional};
+    if (outer.kind == Kind::Optional)
+      scanner.expect("?");
+    outer.elements.push_back(std::move(type));
+    type = std::move(outer);
   }
+  return type;
 }
 
 std::vector<Type> parseTypes(Scanner &scanner, std::string_view close) {

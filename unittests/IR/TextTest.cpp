@@ -207,6 +207,7 @@ TEST(TextTest, LimitsNesting) {
         constant(repeat("(", levels), "1"), constant("int" + repeat("[]", levels), "1"),
         constant("Float(" + repeat("-", levels), "1"),
         constant("Float(s0" + repeat(" % s1", levels), "1"),
+        constant(repeat("(", 50) + "int" + repeat(")" + repeat("[]", 100), 50), "1"),
         repeat("graph():\n= prim::fork_0()\nreturn ()\nwith prim::fork_0 = ", levels)})
     EXPECT_THAT([&] { parseGraph(text); }, failsWith("nesting is deeper")) << text.substr(0, 60);
 }
@@ -215,7 +216,24 @@ TEST(TextTest, LimitsExpansion) {
   std::string product = "1";
   for (int factor = 0; factor < 50; ++factor)
     product += fmt::format("*(s{} + 1)", factor);
-  EXPECT_THAT([&] { reprintType("Float(" + product + ")"); }, failsWith("terms"));
+  EXPECT_THAT([&] { reprintType("Float(" + product + ")"); }, failsWith("parts"));
+  std::string nested = "s0";
+  for (int level = 0; level < 40; ++level)
+    nested = fmt::format("((s1 + s2 + s3)*({})) // s4", nested);
+  EXPECT_THAT([&] { reprintType("Float(" + nested + ")"); }, failsWith("parts"));
+}
+
+TEST(TextTest, ExtremeIndexExpressionsAreLeftAsTheyAre) {
+  EXPECT_EQ(reprintType("Float((-9223372036854775808*t0) // -1)"),
+            "Float((-t0*9223372036854775808) // (-1))");
+  std::string largest = "max(t0, t1)";
+  for (int level = 2; level < 50; ++level)
+    largest = fmt::format("max(t{}, {})", level, largest);
+  EXPECT_EQ(reprintType("Float(" + largest + ")"), "Float(" + largest + ")");
+  std::string quotient = "(s0" + repeat("*s0", 30) + ") // (s0";
+  for (int term = 1; term < 30; ++term)
+    quotient += fmt::format(" + s{}", term);
+  EXPECT_EQ(reprintType("Float(" + quotient + "))"), "Float(" + quotient + "))");
 }
 
 } // namespace
