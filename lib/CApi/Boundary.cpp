@@ -96,7 +96,7 @@ void viewInto(const DLTensor &given, TensorView &view) {
   if (count != 0)
     notNull(given.data, "data");
   uintptr_t address = reinterpret_cast<uintptr_t>(given.data) + given.byte_offset;
-  if (address & (elementBytes - 1))
+  if ((address & (elementBytes - 1)) && count != 0)
     throw InvalidArgument("the data is not aligned to the size of an element");
   view.data = reinterpret_cast<void *>(address);
 }

@@ -7,6 +7,7 @@
 
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/Support/Containers.h"
+#include "fusejit/Support/OutOfMemory.h"
 
 #include <fmt/ranges.h>
 
@@ -51,26 +52,30 @@ Module Module::loadBytes(const ModelBytes &memory, const Options &options) {
 
 Module Module::load(const std::filesystem::path &path, const ModelBytes *memory,
                     const Options &options) {
-  auto model = std::make_shared<Model>(path, memory, options);
-  const Program &program = model->program();
-  Method *forward = nullptr;
-  if (program.findMethod(program.root().className, "forward"))
-    withPlace(path.string(), [&] { forward = &model->method("forward"); });
-  return Module(model, forward, nullptr).withNewState();
+  return catchingOutOfMemory(path.string(), [&] {
+    auto model = std::make_shared<Model>(path, memory, options);
+    const Program &program = model->program();
+    Method *forward = nullptr;
+    if (program.findMethod(program.root().className, "forward"))
+      withPlace(path.string(), [&] { forward = &model->method("forward"); });
+    return Module(model, forward, nullptr).withNewState();
+  });
 }
 
 std::vector<MethodReport> Module::inspect(const std::filesystem::path &path,
                                           const Options &options) {
-  Model model(path, nullptr, options);
-  std::vector<MethodReport> reports;
-  for (const std::string &name :
-       model.program().classes.at(model.program().root().className).methods)
-    reports.push_back(model.inspect(name));
-  return reports;
+  return catchingOutOfMemory(path.string(), [&] {
+    Model model(path, nullptr, options);
+    std::vector<MethodReport> reports;
+    for (const std::string &name :
+         model.program().classes.at(model.program().root().className).methods)
+      reports.push_back(model.inspect(name));
+    return reports;
+  });
 }
 
 Module Module::method(std::string_view name) const {
-  return withPlace(model->name, [&] { return Module(model, &model->method(name), state); });
+  return atEntryPoint(model->name, [&] { return Module(model, &model->method(name), state); });
 }
 
 Module Module::withNewState() const {
@@ -85,7 +90,7 @@ Method &Module::chosenMethod() const { return chosen ? *chosen : model->method("
 template <typename Given, typename Planned, typename Interpreted>
 auto Module::dispatch(std::span<const Given> inputs, const CallOptions &options, Planned planned,
                       Interpreted interpreted) const {
-  return withPlace(model->name, [&] {
+  return atEntryPoint(model->name, [&] {
     Method &method = chosenMethod();
     options.check();
     Engine::Scope scope(model->engine);
@@ -99,7 +104,7 @@ auto Module::dispatch(std::span<const Given> inputs, const CallOptions &options,
 
 void Module::prepare(std::span<const Datum> examples, const CallOptions &options) const {
   Engine::Scope scope(model->engine);
-  withPlace(model->name, [&] { prepareMethod(*model, chosenMethod(), examples, options); });
+  atEntryPoint(model->name, [&] { prepareMethod(*model, chosenMethod(), examples, options); });
 }
 
 Datum Module::call(std::span<const Datum> inputs, const CallOptions &options) const {
@@ -115,7 +120,7 @@ Module::Named Module::callByName(const Named &inputs, const CallOptions &options
   const std::vector<Parameter> &expected = parameters();
   std::vector<std::optional<Datum>> given(expected.size());
   std::vector<Datum> ordered;
-  withPlace(model->name, [&] {
+  atEntryPoint(model->name, [&] {
     for (const auto &[name, value] : inputs) {
       size_t position = std::ranges::find(expected, name, &Parameter::name) - expected.begin();
       if (position == expected.size())
@@ -187,7 +192,7 @@ std::string Module::explain(std::span<const Datum> inputs, std::string_view stag
     return stage == drawingStage ? finishDrawing(text) : text;
   };
   if (auto text =
-          withPlace(model->name, [&] { return chosenMethod().explainWhole(inputs, stage); }))
+          atEntryPoint(model->name, [&] { return chosenMethod().explainWhole(inputs, stage); }))
     return finish(*text);
   // Only running finds the regions. It must change neither the inputs nor the state.
   Datum copies = toDatum(
@@ -209,11 +214,11 @@ std::vector<std::string> Module::stages() {
 }
 
 const std::vector<Parameter> &Module::parameters() const {
-  return withPlace(model->name, [&]() -> auto & { return chosenMethod().parameters; });
+  return atEntryPoint(model->name, [&]() -> auto & { return chosenMethod().parameters; });
 }
 
 const std::vector<Parameter> &Module::outputs() const {
-  return withPlace(model->name, [&]() -> auto & { return chosenMethod().outputs; });
+  return atEntryPoint(model->name, [&]() -> auto & { return chosenMethod().outputs; });
 }
 
 std::vector<std::string> Module::methods() const {

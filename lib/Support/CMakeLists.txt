@@ -9,6 +9,7 @@ fusejit_component(Support
     Datum.cpp
     DLPack.cpp
     DType.cpp
+    JsonDocument.cpp
     Npy.cpp
     Safetensors.cpp
     Scalar.cpp

@@ -1,7 +1,7 @@
 // A .npy file is a magic string, a version, the length of the header, the header, and the elements.
 
 #include "fusejit/Support/BinaryFile.h"
-#include "fusejit/Support/Check.h"
+#include "fusejit/Support/OutOfMemory.h"
 #include "fusejit/Support/TensorFile.h"
 
 #include <fmt/ranges.h>
@@ -168,7 +168,7 @@ std::string formatHeader(const Tensor &tensor) {
 } // namespace
 
 Tensor readNpy(const std::filesystem::path &path) {
-  return withPlace(path.string(), [&] {
+  return atEntryPoint(path.string(), [&] {
     BinaryReader file(path);
     Header header = readHeader(file);
     Tensor tensor =
@@ -184,7 +184,7 @@ Tensor readNpy(const std::filesystem::path &path) {
 }
 
 void writeNpy(const std::filesystem::path &path, const Tensor &tensor) {
-  withPlace(path.string(), [&] {
+  atEntryPoint(path.string(), [&] {
     // Version 1.0 always serves: its two length bytes cover any header of maxRank sizes.
     constexpr std::string_view version("\1\0", 2);
     constexpr size_t lengthWidth = 2;

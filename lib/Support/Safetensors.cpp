@@ -2,10 +2,9 @@
 // shape and byte range, and the elements, with no gap or overlap.
 
 #include "fusejit/Support/BinaryFile.h"
-#include "fusejit/Support/Check.h"
+#include "fusejit/Support/JsonDocument.h"
+#include "fusejit/Support/OutOfMemory.h"
 #include "fusejit/Support/TensorFile.h"
-
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -16,6 +15,8 @@ using Json = nlohmann::json;
 
 constexpr size_t lengthWidth = 8;
 constexpr size_t dataAlignment = 8;
+/// As in the format's own reader.
+constexpr uint64_t maxHeaderBytes = 100'000'000;
 constexpr std::string_view metadataKey = "__metadata__";
 
 using TypeName = std::pair<DType, std::string_view>;
@@ -74,10 +75,12 @@ std::vector<Entry> readHeader(BinaryReader &file) {
   uint64_t length = file.remaining() > lengthWidth ? file.readUnsigned(lengthWidth) : 0;
   if (length == 0 || file.readBytes(1) != "{")
     fail("not a safetensors file");
+  if (length > maxHeaderBytes && length <= file.remaining())
+    fail("the header has {} bytes; the limit is {}", length, maxHeaderBytes);
   std::vector<Entry> entries;
   try {
-    Json header = Json::parse('{' + file.readBytes(length - 1));
-    for (const auto &item : header.items())
+    JsonDocument header('{' + file.readBytes(length - 1));
+    for (const auto &item : header.root.items())
       if (item.key() != metadataKey)
         entries.push_back(
             withPlace(placeOf(item.key()), [&] { return parseEntry(item.key(), item.value()); }));
@@ -111,7 +114,7 @@ std::string formatHeader(std::span<const NamedTensor> tensors) {
 } // namespace
 
 std::vector<NamedTensor> readSafetensors(const std::filesystem::path &path) {
-  return withPlace(path.string(), [&] {
+  return atEntryPoint(path.string(), [&] {
     BinaryReader file(path);
     std::vector<NamedTensor> tensors;
     int64_t offset = 0;
@@ -130,7 +133,7 @@ std::vector<NamedTensor> readSafetensors(const std::filesystem::path &path) {
 }
 
 void writeSafetensors(const std::filesystem::path &path, std::span<const NamedTensor> tensors) {
-  withPlace(path.string(), [&] {
+  atEntryPoint(path.string(), [&] {
     std::vector<NamedTensor> widestFirst(tensors.begin(), tensors.end());
     std::ranges::stable_sort(widestFirst, std::greater(),
                              [](const NamedTensor &named) { return byteSize(named.second.dtype); });

@@ -2,6 +2,8 @@ import collections
 import json
 import os
 import re
+import resource
+import signal
 import subprocess
 
 import numpy as np
@@ -60,6 +62,55 @@ def test_outputs_to_npy_files(cli, tmp_path):
     cli("run", "pair.ir", "-o", "a.npy", "x.npy", "y.npy", "--output", "b.npy", "--threads", 1)
     np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), X, strict=True)
     np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), Y, strict=True)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("array", [X, X.astype(">f4"), np.asfortranarray(X)], ids=["c", "big", "f"])
+def test_npy_files_of_every_form_at_paths_with_spaces(cli, tmp_path, array, version):
+    (folder := tmp_path / "my files é").mkdir()
+    with (folder / "a b.npy").open("wb") as file:
+        np.lib.format.write_array(file, array, (version, 0))
+    (folder / "a b.ir").write_text(identity_graph("Tensor"))
+    cli("run", folder / "a b.ir", folder / "a b.npy", "-o", folder / "c d.npy")
+    np.testing.assert_array_equal(np.load(folder / "c d.npy"), X, strict=True)
+
+
+def test_the_name_of_an_output_is_never_a_path(cli, write_ir, tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    model = write_ir(r"""graph(%x : Tensor):
+      %key : str = prim::Constant[value="/../a\"b"]()
+      %all : Dict(str, Tensor) = prim::DictConstruct(%key, %x)
+      return (%all)""")
+    before = set(tmp_path.rglob("*"))
+    cli("run", model, "y.npy", "-o", folder / "all.safetensors")
+    assert set(tmp_path.rglob("*")) - before == {folder / "all.safetensors"}
+    assert list(load_file(folder / "all.safetensors")) == ['output./../a"b']
+
+
+def run_with_small_files(tmp_path, *arguments, **streams):
+    """Writing past a file's first 64 bytes fails, as on a full disk."""
+
+    def cap():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+
+    command = [BUILD / "bin/fusejit", "run", "pair.ir", "x.npy", "y.npy", *arguments]
+    result = subprocess.run(
+        command, cwd=tmp_path, preexec_fn=cap, stderr=subprocess.PIPE, **streams
+    )
+    assert result.returncode == 1
+    return result.stderr.decode()
+
+
+def test_an_output_that_cannot_be_finished_leaves_the_old_file(tmp_path):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "cannot write the file" in run_with_small_files(tmp_path, "-o", "named.safetensors")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_printing_that_fails_is_an_error(tmp_path):
+    with (tmp_path / "printed").open("w") as file:
+        assert "cannot write the output" in run_with_small_files(tmp_path, stdout=file)
 
 
 def test_outputs_are_summarised(cli, tmp_path):

@@ -153,7 +153,7 @@ int main(int argc, char **argv) {
     initialize();
   try {
     run(request);
-  } catch (const Error &error) {
+  } catch (const std::exception &error) {
     std::cerr << "error: " << error.what() << '\n';
     return 1;
   }

@@ -116,9 +116,14 @@ int execute(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   try {
-    return fusejit::cli::execute(argc, argv);
+    int status = fusejit::cli::execute(argc, argv);
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return status;
   } catch (const CLI::ParseError &error) {
     fmt::print(stderr, "error: {}\nnote: --help lists the commands and options\n", error.what());
+  } catch (const std::bad_alloc &) {
+    std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception &error) {
     fmt::print(stderr, "error: {}\n", error.what());
   }

@@ -1,6 +1,7 @@
 #include "fusejit/Support/TensorFile.h"
 
 #include "Support/Fixtures.h"
+#include "fusejit/Support/Allocator.h"
 
 #include <fmt/format.h>
 
@@ -145,6 +146,8 @@ TEST_F(TensorFile, BadSafetensorsAreRefused) {
   expectRefusal(readSafetensors, "some other file", "not a safetensors file");
   expectRefusal(readSafetensors, littleEndian(UINT64_MAX, 8) + "{}", "truncated");
   expectBadEntry("[", "malformed header");
+  expectBadEntry(std::string(2000, '['), "nesting is deeper");
+  expectBadEntry(entry("\\\"" + std::string(2000, '['), "[4]", "[0, 4]"), "[[' is not supported");
   expectBadEntry(R"({"dtype": "F32"})", "'shape' not found");
   expectBadEntry(entry("F8_E5M2", "[4]", "[0, 4]"), "tensor 'x': the dtype 'F8_E5M2'");
   expectBadEntry(entry("F32", "[-1]", "[0, 4]"), "'shape' is not a list");
@@ -166,6 +169,14 @@ TEST_F(TensorFile, EveryTruncationIsRefused) {
   truncateEverywhere(readNpy);
   writeSafetensors(path(), std::vector<NamedTensor>{{"x", iota(DType::Float32, {3})}});
   truncateEverywhere(readSafetensors);
+}
+
+TEST_F(TensorFile, RunningOutOfMemoryIsAnError) {
+  writeNpy(path(), iota(DType::Float32, {3}));
+  auto exhausted = std::make_shared<const Allocator>(
+      Allocator{[](size_t) -> void * { throw std::bad_alloc(); }});
+  AllocatorScope scope(exhausted);
+  EXPECT_THAT([&] { readNpy(path()); }, failsWith(path() + ": out of memory"));
 }
 
 TEST_F(TensorFile, BadPathsAreRefused) {
