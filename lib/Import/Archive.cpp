@@ -29,6 +29,12 @@ zip_t *openZip(Create create) {
   fail("the zip archive is truncated or damaged: {}", reason);
 }
 
+uint64_t sizeOrZero(const std::filesystem::path &path) {
+  std::error_code error;
+  uint64_t size = std::filesystem::file_size(path, error);
+  return error ? 0 : size;
+}
+
 /// Small enough to be still in the cache for its CRC.
 constexpr size_t pieceBytes = 128 << 10;
 
@@ -56,15 +62,18 @@ std::optional<uint32_t> readStored(zip_file_t *file, std::span<char> bytes) {
 
 Archive::Archive(const std::filesystem::path &path)
     : Archive(openZip([&](zip_error_t *error) {
-        return zip_source_file_create(path.c_str(), 0, -1, error);
-      })) {}
+                return zip_source_file_create(path.c_str(), 0, -1, error);
+              }),
+              sizeOrZero(path)) {}
 
 Archive::Archive(std::span<const char> bytes)
     : Archive(openZip([&](zip_error_t *error) {
-        return zip_source_buffer_create(bytes.data(), bytes.size(), 0, error);
-      })) {}
+                return zip_source_buffer_create(bytes.data(), bytes.size(), 0, error);
+              }),
+              bytes.size()) {}
 
-Archive::Archive(zip *opened) : handle(opened, zip_discard) {
+Archive::Archive(zip *opened, uint64_t fileBytes) : handle(opened, zip_discard) {
+  expansion.grant(maxYield * fileBytes);
   const char *first = zip_get_name(handle.get(), 0, 0);
   folder = first ? first : "";
   folder.resize(folder.find('/') + 1);
@@ -100,6 +109,12 @@ uint64_t Archive::sizeOf(const std::string &name) const {
   return status.size;
 }
 
+uint64_t Archive::claim(const std::string &name) const {
+  uint64_t size = sizeOf(name);
+  withPlace(name, [&] { expansion.spend(size); });
+  return size;
+}
+
 void Archive::readInto(const std::string &name, std::span<char> bytes) const {
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
       zip_fopen(handle.get(), (folder + name).c_str(), 0), zip_fclose);
@@ -127,7 +142,7 @@ std::string Archive::read(const std::string &name) const {
   uint64_t size = sizeOf(name);
   if (size > maxTextBytes)
     fail("the record '{}' has {} bytes; the limit is {}", name, size, maxTextBytes);
-  std::string bytes(size, '\0');
+  std::string bytes(claim(name), '\0');
   readInto(name, bytes);
   return bytes;
 }

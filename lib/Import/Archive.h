@@ -1,5 +1,7 @@
 #pragma once
 
+#include "Budget.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -22,6 +24,9 @@ public:
   /// The records whose names start with `prefix`, without it.
   std::vector<std::string> namesIn(const std::string &prefix) const;
   uint64_t sizeOf(const std::string &name) const;
+  /// The size of a record that is about to be read, which counts towards the limit on what the
+  /// archive expands to.
+  uint64_t claim(const std::string &name) const;
   /// Reads a whole record, whose size `bytes` must have, and checks its CRC.
   void readInto(const std::string &name, std::span<char> bytes) const;
   /// For source and pickles, whose size is limited.
@@ -30,10 +35,11 @@ public:
   std::string listing() const;
 
 private:
-  explicit Archive(zip *opened);
+  Archive(zip *opened, uint64_t fileBytes);
 
   std::unique_ptr<zip, void (*)(zip *)> handle;
   std::string folder;
+  mutable Budget expansion{"the archive"};
 };
 
 } // namespace fusejit

@@ -6,6 +6,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 fusejit_component(Import
   SOURCES
     Archive.cpp
+    Budget.cpp
     Export/ExportImporter.cpp
     Export/Guards.cpp
     Export/HigherOrderOps.cpp

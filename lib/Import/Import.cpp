@@ -8,7 +8,7 @@
 #include "TorchScript/ArchiveImporter.h"
 #include "fusejit/IR/Text.h"
 #include "fusejit/IR/Verifier.h"
-#include "fusejit/Support/Check.h"
+#include "fusejit/Support/OutOfMemory.h"
 #include "fusejit/Support/WeightArena.h"
 
 #include <algorithm>
@@ -105,9 +105,9 @@ Program importModel(const std::filesystem::path &path) {
 
 Program importModel(const std::filesystem::path &path, const ModelBytes *memory,
                     Provenance &provenance) {
-  WeightArena arena;
-  AllocatorScope scope(arena.allocator());
-  return withPlace(path.string(), [&] {
+  return atEntryPoint(path.string(), [&] {
+    WeightArena arena;
+    AllocatorScope scope(arena.allocator());
     Program program = importUnverified({memory ? memory->origin : path, provenance}, memory);
     for (const auto &[name, function] : program.functions)
       if (std::optional<std::string> fault = findFault(*function.graph))

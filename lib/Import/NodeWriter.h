@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Budget.h"
 #include "fusejit/IR/Graph.h"
 
 namespace fusejit {
@@ -26,6 +27,8 @@ public:
 
   /// Given to each new node.
   std::string place;
+  /// A body may be translated many times. Each node counts itself, and the caller its other work.
+  Budget budget{"the graph"};
 
 private:
   Node *position;

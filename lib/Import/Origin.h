@@ -10,6 +10,10 @@ struct Origin {
   std::filesystem::path path;
   Provenance &provenance;
 
+  /// The real path of a file that the model names, which is recorded as its companion. An Error
+  /// unless that lies within the model's folder.
+  std::filesystem::path locate(std::string_view location) const;
+
   void record(std::string_view bytes) const;
   /// `tensor` must be contiguous.
   void record(const Tensor &tensor) const;

@@ -8,7 +8,8 @@
 namespace fusejit {
 namespace {
 
-/// Whether every element lies within `length` elements of storage, and their count fits an int64.
+/// Whether every element lies within `length` elements of storage, and sizes and strides in bytes
+/// fit an int64.
 bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
   int64_t bytes = byteSize(tensor.dtype);
   int64_t last = offset;
@@ -16,6 +17,7 @@ bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
     int64_t size = std::max<int64_t>(tensor.sizes[dim], 1);
     int64_t span = 0;
     if (tensor.sizes[dim] < 0 || tensor.strides[dim] < 0 ||
+        tensor.strides[dim] > INT64_MAX / byteSize(tensor.dtype) ||
         __builtin_mul_overflow(bytes, size, &bytes) ||
         __builtin_mul_overflow(size - 1, tensor.strides[dim], &span) ||
         __builtin_add_overflow(last, span, &last))
@@ -27,7 +29,7 @@ bool fitsStorage(const TensorView &tensor, int64_t offset, int64_t length) {
 } // namespace
 
 Tensor readStorage(const Archive &archive, const std::string &name, DType dtype) {
-  uint64_t bytes = archive.sizeOf(name);
+  uint64_t bytes = archive.claim(name);
   if (bytes % byteSize(dtype) != 0)
     fail("the storage '{}' has {} bytes, which are no whole elements of {}", name, bytes,
          toString(dtype));

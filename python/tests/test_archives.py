@@ -1,6 +1,7 @@
 """What archives from production hold besides code and weights."""
 
 import inspect
+import pickle
 import re
 import zipfile
 
@@ -103,6 +104,21 @@ def test_setstate(save, nested):
     ours, theirs = fusejit.load(path, verify=True), torch.jit.load(path)
     for x in torch.randn(2, 3, 4):
         torch.testing.assert_close(ours(x), theirs(x))
+
+
+def test_a_pickle_cannot_run_code(save, tmp_path):
+    class Writer:
+        def __reduce__(self):
+            return open, (str(tmp_path / "written"), "w")
+
+    with zipfile.ZipFile(path := save(torch.nn.Tanh(), torch.ones(3))) as archive:
+        records = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in records.items():
+            archive.writestr(name, pickle.dumps(Writer(), 2) if name.endswith("data.pkl") else data)
+    with pytest.raises(fusejit.Error, match=r"refers to '_?io\.open'"):
+        fusejit.load(path)
+    assert not (tmp_path / "written").exists()
 
 
 def test_extra_files(tmp_path):

@@ -210,12 +210,42 @@ def without_nodes(data):
     return json.dumps(program)
 
 
+def sized(*sizes):
+    def change(data):
+        program = json.loads(data)
+        program["graph_module"]["graph"]["tensor_values"]["input"]["sizes"] = sizes
+        return json.dumps(program)
+
+    return change
+
+
+def with_another_output(data):
+    module = (program := json.loads(data))["graph_module"]
+    module["graph"]["outputs"] *= 2
+    module["signature"]["output_specs"] *= 2
+    return json.dumps(program)
+
+
+def test_a_size_that_is_a_long_product_of_sums_is_unknown(tmp_path):
+    path, model, x = tmp_path / "model.pt2", nn.Linear(3, 3), torch.ones(3)
+    torch.export.save(torch.export.export(model, (x,)), path)
+    product = ", ".join(f"Add(Symbol('s{number}'), Integer(1))" for number in range(60))
+    rewrite(path, "model.json", sized({"as_expr": {"expr_str": f"Mul({product})", "hint": None}}))
+    harness.assert_matches_eager(fusejit.load(path), model, x)
+
+
 @pytest.mark.parametrize(
     ("suffix", "change", "message"),
     [
         ("model.json", lambda data: data[:-9], "models/model.json: the record is damaged"),
         ("model.json", without_nodes, "used before it is defined"),
         ("model.json", lambda data: data.replace(b'"major": 8', b'"major": 9'), "version 9"),
+        ("model.json", sized({"as_int": 1e300}), "expected an integer of 64 bits"),
+        ("model.json", sized({"as_int": -3}), "negative size -3"),
+        ("model.json", sized(*[{"as_int": 1}] * 13), "13 dimensions"),
+        ("model.json", with_another_output, "fewer outputs than the graph"),
+        ("config.json", lambda data: data.replace(b": 3}", b": 2.5}"), "but got 2.5"),
+        ("config.json", lambda data: data.replace(b": 1}", b": %d}" % 2**62), "does not fit"),
         ("weight_0", lambda data: data[:8], "weight.*does not fit its storage of 2 elements"),
     ],
 )

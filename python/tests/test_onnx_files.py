@@ -1,6 +1,9 @@
 """How an ONNX file holds its tensors and its signature, and what a damaged one gives."""
 
+import json
+import os
 import random
+import subprocess
 from itertools import pairwise
 
 import numpy as np
@@ -67,6 +70,34 @@ def test_an_initializer_that_is_an_input_is_its_default(tmp_path):
         load(tmp_path, model)(x, WEIGHT)
 
 
+def test_the_last_initializer_of_a_name_counts(tmp_path):
+    model = parse("g (float[2, 3] w) => (y) { y = Neg(w) }", w=WEIGHT)
+    model.graph.initializer.append(numpy_helper.from_array(WEIGHT + 1, "w"))
+    np.testing.assert_equal(load(tmp_path, model)(), -WEIGHT - 1)
+
+
+def test_any_integer_but_zero_is_true(tmp_path):
+    weight = TensorProto(name="w", dims=[2], data_type=TensorProto.BOOL, int32_data=[256, 0])
+    np.testing.assert_equal(load(tmp_path, giving(weight))(), [True, False])
+
+
+def test_two_files_that_are_joined(tmp_path):
+    whole = parse("g (float[2] x) => (y) { y = Neg(x) }").SerializeToString()
+    (tmp_path / "model.onnx").write_bytes(whole * 2)
+    with pytest.raises(fusejit.Error, match="two graphs"):
+        fusejit.load(tmp_path / "model.onnx")
+
+
+def test_a_drawing_keeps_names_as_text(tmp_path):
+    model = parse("g (float[2] x) => (y) { a = Exp(x)  b = NonZero(a)  y = Neg(b) }")
+    for node in model.graph.node:
+        node.name = 'a\\"]\nextra [label="\r\0'
+    drawing = load(tmp_path, model).explain(floats(2), after="dot")
+    drawn = json.loads(subprocess.check_output(["dot", "-Tjson0"], input=drawing, text=True))
+    assert "extra" not in [item["name"] for item in drawn["objects"]]
+    assert any('"] extra [label="' in item.get("label", "") for item in drawn["objects"])
+
+
 def test_nodes_may_be_out_of_order(tmp_path):
     model = parse("g (float[2] x) => (y) { y = Add(a, b)  b = Exp(a)  a = Neg(x) }")
     check(tmp_path, model, [floats(2)])
@@ -104,6 +135,9 @@ def test_external_data_in_a_cache_of_links(tmp_path):
         ({"location": "../outside"}, "must be relative"),
         ({"location": "{outside}"}, "must be relative"),
         ({"location": "link"}, "leads out of the model's folder"),
+        ({"location": "up/outside"}, "leads out of the model's folder"),
+        ({"location": "hard"}, "several hard links"),
+        ({"location": "pipe"}, "not a regular file"),
         ({"location": "absent"}, "external data 'absent': cannot read the file"),
         ({"location": "."}, "cannot read the file"),
         ({"location": "data", "offset": 1}, "24 bytes at offset 1 lie outside"),
@@ -117,6 +151,9 @@ def test_external_data_is_checked(entries, message, tmp_path):
     for path in (outside := tmp_path / "outside"), folder / "data":
         path.write_bytes(WEIGHT.tobytes())
     (folder / "link").symlink_to(outside)
+    (folder / "up").symlink_to(tmp_path)
+    (folder / "hard").hardlink_to(outside)
+    os.mkfifo(folder / "pipe")
     entries = entries | {"location": entries["location"].format(outside=outside)}
     with pytest.raises(fusejit.Error, match=message):
         fusejit.load(external(folder, **entries))

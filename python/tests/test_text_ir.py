@@ -30,6 +30,32 @@ def test_weights_come_from_the_state_dict(write_ir, program):
         assert_matches_eager(module, program, randn(rows, 10))
 
 
+@pytest.mark.parametrize(
+    "retype",
+    [
+        pytest.param(lambda text: text.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(lambda text: "\ufeff" + text, id="byte-order-mark"),
+        pytest.param(lambda text: text.replace(" ", "\t"), id="tabs"),
+        pytest.param(lambda text: "# Größe\n\n" + text.replace("\n", " # (%a\n"), id="comments"),
+        pytest.param(lambda text: text.replace("%input", "%入力é"), id="non-ascii"),
+        pytest.param(str.rstrip, id="no-last-line-break"),
+    ],
+)
+def test_text_as_people_save_it(tmp_path, program, retype):
+    text = str(torch.jit.trace(program, randn(3, 10)).inlined_graph)
+    assert retype(text) != text
+    (folder := tmp_path / "my models é").mkdir()
+    (folder / "a b.ir").write_bytes(retype(text).encode())
+    save_file(program.state_dict(), folder / "a b.safetensors")
+    assert_matches_eager(fusejit.load(folder / "a b.ir"), program, randn(3, 10))
+
+
+def test_a_file_cannot_hold_the_compilers_unchecked_primitives(write_ir):
+    view = "%y : Float(4) = fj::view[map=(d0 + 1000000)](%x)"
+    with pytest.raises(fusejit.Error, match="not supported:\n  fj::view"):
+        fusejit.load(write_ir(f"graph(%x : Float(4)):\n  {view}\n  return (%y)"))
+
+
 def test_a_missing_weight_is_named(write_ir, program):
     path = write_ir(str(torch.jit.trace(program, randn(3, 10)).inlined_graph))
     weights = program.state_dict()

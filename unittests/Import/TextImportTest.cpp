@@ -46,6 +46,19 @@ TEST_F(TextImportTest, TakesWeightsFromBesideTheFile) {
               ElementsAre(0));
 }
 
+TEST_F(TextImportTest, WeightsCannotBeLinkedInFromAnotherFolder) {
+  namespace fs = std::filesystem;
+  setWeights({{"fc.weight", iota(DType::Float32, {4, 2})}});
+  fs::create_directory(folder / "inner");
+  fs::copy(path, folder / "inner");
+  fs::path link = folder / "inner/model.safetensors";
+  fs::create_symlink("../model.safetensors", link);
+  EXPECT_THAT(errorOf(folder / "inner/model.ir"), HasSubstr("leads out of the model's folder"));
+  fs::remove(link);
+  fs::create_hard_link(folder / "model.safetensors", link);
+  EXPECT_THAT(errorOf(folder / "inner/model.ir"), HasSubstr("several hard links"));
+}
+
 TEST_F(TextImportTest, NamesMissingWeightsByTheirKeys) {
   EXPECT_THAT(outputs(),
               ElementsAre("fc.weight", describe(Datum()), "eps", "bool", "7", "float32[]"));

@@ -8,6 +8,7 @@
 #include "Translator.h"
 
 #include "fusejit/Support/Check.h"
+#include "fusejit/Support/JsonDocument.h"
 
 namespace fusejit::pt2 {
 namespace {
@@ -25,7 +26,7 @@ template <typename Use>
 auto withJson(const Archive &archive, const std::string &name, const Use &use) {
   return withPlace(name, [&] {
     try {
-      return use(Json::parse(archive.read(name)));
+      return use(JsonDocument(archive.read(name)).root);
     } catch (const Json::exception &error) {
       fail("the record is damaged: {}", error.what());
     }
@@ -35,7 +36,7 @@ auto withJson(const Archive &archive, const std::string &name, const Use &use) {
 Dims dimsOf(const Json &symInts) {
   Dims dims;
   for (const Json &size : symInts)
-    dims.append(size.at("as_int"));
+    dims.append(integerOf(size.at("as_int")));
   return dims;
 }
 
@@ -127,7 +128,7 @@ private:
     auto [storage, isNew] = storages.try_emplace({name, dtype});
     if (isNew)
       storage->second = readStorage(archive, name, dtype);
-    return viewStorage(storage->second, meta.at("storage_offset").at("as_int"),
+    return viewStorage(storage->second, integerOf(meta.at("storage_offset").at("as_int")),
                        dimsOf(meta.at("sizes")), dimsOf(meta.at("strides")));
   }
 
@@ -173,6 +174,8 @@ Program importPackage(const Archive &archive) {
   for (const std::string &record : records) {
     std::string name = record.substr(0, record.size() - suffix.size());
     std::string method = records.size() == 1 || name == "model" ? "forward" : name;
+    if (program.findMethod(className, method))
+      fail("two programs of the package would be the method '{}'", method);
     ProgramImporter importer(archive, name, root, records.size() == 1 ? "" : name + ".");
     program.functions[qualify(className, method)] = withJson(
         archive, "models/" + record, [&](const Json &json) { return importer.translate(json); });

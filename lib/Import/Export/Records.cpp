@@ -1,6 +1,7 @@
 #include "Records.h"
 
 #include "fusejit/IR/Scanner.h"
+#include "fusejit/Support/JsonDocument.h"
 
 #include <algorithm>
 
@@ -39,7 +40,7 @@ int64_t scalarTypeCodeOf(int64_t number) {
 constexpr int64_t stridedLayout = 7;
 
 Datum keyOf(const Json &key) {
-  return key.is_string() ? Datum(key.get<std::string>()) : Datum(key.get<int64_t>());
+  return key.is_string() ? Datum(key.get<std::string>()) : Datum(integerOf(key));
 }
 
 Tree treeOf(const Json &spec, size_t &depth) {
@@ -55,8 +56,10 @@ Tree treeOf(const Json &spec, size_t &depth) {
     tree.tupleName = keys;
     return tree;
   }
-  if (keys.is_string())
+  if (keys.is_string()) {
+    checkJsonNesting(keys.get_ref<const std::string &>());
     keys = Json::parse(keys.get<std::string>(), nullptr, /*allow_exceptions=*/false);
+  }
   // A defaultdict's context holds its keys, and a dataclass's starts with its fields.
   if (keys.is_object())
     keys = keys.value("dict_context", Json());
@@ -67,6 +70,15 @@ Tree treeOf(const Json &spec, size_t &depth) {
     std::ranges::transform(keys, std::back_inserter(tree.keys), keyOf);
   }
   return tree;
+}
+
+/// Python's ints have no end, but no size lies beyond int64.
+int64_t boundOf(const Json &bound) {
+  return bound.get<double>() >= 0x1p63 ? std::numeric_limits<int64_t>::max() : integerOf(bound);
+}
+
+bool isLinear(const Index &size) {
+  return size.terms().size() == 1 && size.terms()[0].factors.size() == 1;
 }
 
 /// Reads sympy's `srepr`, such as "Add(Symbol('s0', integer=True), Integer(1))".
@@ -89,12 +101,31 @@ std::optional<Index> parseSize(Scanner &in,
     while (result && in.accept(",")) {
       std::optional<Index> next = parseSize(in, symbol);
       result = !next ? next : function == "Add" ? *result + *next : *result * *next;
+      // Only a size that is linear in one symbol is of use, and products of sums grow
+      // exponentially.
+      if (result && !result->isConstant() && !isLinear(*result))
+        return std::nullopt;
     }
   }
   return in.accept(")") ? result : std::nullopt;
 }
 
+Type tensorType(const Json &tensorMeta, Indices sizes) {
+  if (sizes.size() > maxRank)
+    fail("a tensor has {} dimensions; the limit is {}", sizes.size(), maxRank);
+  for (const Index &size : sizes)
+    if (size.isConstant() && size.constant() < 0)
+      fail("a tensor has the negative size {}", size.constant());
+  return Type::tensor(dtypeOf(tensorMeta), std::move(sizes));
+}
+
 } // namespace
+
+int64_t integerOf(const Json &number) {
+  if (number.is_number_float())
+    fail("expected an integer of 64 bits, but got {}", number.dump());
+  return number;
+}
 
 Choice::Choice(const Json &record)
     : kind(onlyEntry(record).key()), value(onlyEntry(record).value()) {}
@@ -113,7 +144,7 @@ std::optional<Datum> literalOf(const Choice &argument) {
   if (kind == "as_none")
     return None();
   if (kind == "as_int")
-    return value.get<int64_t>();
+    return integerOf(value);
   if (kind == "as_float")
     return floatOf(value);
   if (kind == "as_bool")
@@ -123,58 +154,53 @@ std::optional<Datum> literalOf(const Choice &argument) {
   if (kind == "as_device")
     return value.at("type").get<std::string>();
   if (kind == "as_scalar_type")
-    return scalarTypeCodeOf(value);
+    return scalarTypeCodeOf(integerOf(value));
   if (kind == "as_layout")
     return int64_t{value != stridedLayout};
   if (kind == "as_memory_format")
-    return value == 1 ? 0 : value == 4 ? 1 : value.get<int64_t>();
+    return value == 1 ? 0 : value == 4 ? 1 : integerOf(value);
   return std::nullopt;
 }
 
 DType dtypeOf(const Json &tensorMeta) {
   if (tensorMeta.at("layout") != stridedLayout)
     fail("sparse tensors are not supported");
-  auto dtype = fromScalarTypeCode(scalarTypeCodeOf(tensorMeta.at("dtype")));
+  auto dtype = fromScalarTypeCode(scalarTypeCodeOf(integerOf(tensorMeta.at("dtype"))));
   if (!dtype)
     fail("complex and 8-bit float tensors are not supported");
   return *dtype;
 }
 
 Index Symbols::symbolNamed(const std::string &name) {
-  auto found = std::ranges::find(dimensions, name, &Dimension::name);
-  Index symbol(Variable{Variable::Kind::Size, static_cast<int>(found - dimensions.begin())});
-  if (found != dimensions.end())
-    return symbol;
-  Dimension &dimension = dimensions.emplace_back(Dimension{name});
+  Variable symbol = names.symbolFor(name);
+  Dimension &dimension = names.dimensions[symbol.id];
   if (auto range = ranges.find(name); range != ranges.end()) {
     // Export assumes sizes of at least 2, but like PyTorch's own check this lets 0 and 1 pass.
     if (const Json &low = range->at("min_val"); !low.is_null() && low > 2)
-      dimension.min = low;
+      dimension.min = boundOf(low);
     if (const Json &high = range->at("max_val"); !high.is_null())
-      dimension.max = high;
+      dimension.max = boundOf(high);
   }
-  return symbol;
+  return Index(symbol);
 }
 
 Index Symbols::sizeOf(const Json &symInt) {
   auto [kind, value] = Choice(symInt);
   if (kind == "as_int")
-    return value.get<int64_t>();
+    return integerOf(value);
   Scanner in(value.at("expr_str").get_ref<const std::string &>());
   std::optional<Index> size =
       parseSize(in, [&](const std::string &name) { return symbolNamed(name); });
   if (!size || size->isConstant())
     return size.value_or(unknownSize);
-  bool isLinear = size->terms().size() == 1 && size->terms()[0].factors.size() == 1 &&
-                  size->terms()[0].coefficient > 0;
-  return isLinear ? *size : unknownSize;
+  return size->terms()[0].coefficient > 0 ? *size : unknownSize;
 }
 
 Type Symbols::typeOf(const Json &tensorMeta) {
   Indices sizes;
   for (const Json &size : tensorMeta.at("sizes"))
     sizes.push_back(sizeOf(size));
-  return Type::tensor(dtypeOf(tensorMeta), sizes);
+  return tensorType(tensorMeta, std::move(sizes));
 }
 
 std::optional<Type> exampleOf(const Json &tensorMeta) {
@@ -183,14 +209,14 @@ std::optional<Type> exampleOf(const Json &tensorMeta) {
     const Json &known = size.contains("as_expr") ? size.at("as_expr").at("hint") : size;
     if (!known.contains("as_int"))
       return std::nullopt;
-    sizes.emplace_back(known.at("as_int").get<int64_t>());
+    sizes.emplace_back(integerOf(known.at("as_int")));
   }
-  return Type::tensor(dtypeOf(tensorMeta), sizes);
+  return tensorType(tensorMeta, std::move(sizes));
 }
 
 Tree Tree::parse(const std::string &text) {
   size_t depth = 0;
-  return treeOf(Json::parse(text).at(1), depth);
+  return treeOf(JsonDocument(text).root.at(1), depth);
 }
 
 } // namespace fusejit::pt2

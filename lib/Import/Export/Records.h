@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fusejit/IR/Program.h"
+#include "../DimensionNames.h"
 
 #include <nlohmann/json.hpp>
 
@@ -9,6 +9,9 @@
 namespace fusejit::pt2 {
 
 using Json = nlohmann::json;
+
+/// An Error for a float, which the library would truncate.
+int64_t integerOf(const Json &number);
 
 /// A record that is one of several kinds, such as {"as_int": 3}.
 struct Choice {
@@ -31,12 +34,13 @@ public:
   Index sizeOf(const Json &symInt);
   Type typeOf(const Json &tensorMeta);
 
-  std::vector<Dimension> dimensions;
+  const std::vector<Dimension> &dimensions() const { return names.dimensions; }
 
 private:
   Index symbolNamed(const std::string &name);
 
   const Json &ranges;
+  DimensionNames names;
 };
 
 /// The type of the tensor that a TensorMeta was exported with, if it says so.

@@ -61,7 +61,7 @@ void Signature::checkSize(const Index &declared, Value *size, const std::string 
   };
   auto [symbol, isNew] = symbolValues.emplace(variables[0].id, nullptr);
   if (isNew) {
-    const Dimension &dimension = symbols.dimensions[variables[0].id];
+    const Dimension &dimension = symbols.dimensions()[variables[0].id];
     auto bound = [&](int64_t limit, int64_t none) {
       return limit == none ? nullptr
                            : out.integer(declared.substitute(variables[0], limit).constant());
@@ -79,7 +79,7 @@ Type Signature::checkLeaf(const Json &leaf, Value *value) {
   Choice choice(leaf);
   Type type = typeOf(leaf);
   if (type.kind == Kind::Tensor) {
-    checkDeclaredTensor(out, value, type, symbols.dimensions);
+    checkDeclaredTensor(out, value, type, symbols.dimensions());
     for (int64_t dim = 0; dim < std::ssize(*type.sizes); ++dim)
       if (const Index &size = (*type.sizes)[dim]; !size.isConstant())
         checkSize(size, out.emit("aten::size", {value, out.integer(dim)}, {Kind::Int}),
@@ -114,10 +114,11 @@ Type Signature::takeApart(const Tree &tree, Value *value, const std::string &pat
     items.push_back(out.emit("aten::__getitem__", {value, out.constant(key)}));
   std::vector<Type> types;
   // Guards reach into a named tuple by its fields.
-  Json tuples = program.at("graph_module").value("treespec_namedtuple_fields", Json());
+  const Json &module = program.at("graph_module");
+  auto tuples = module.find("treespec_namedtuple_fields");
   for (size_t i = 0; i < items.size(); ++i) {
-    std::string label = tuples.contains(tree.tupleName)
-                            ? tuples.at(tree.tupleName).at("field_names").at(i).get<std::string>()
+    std::string label = tuples != module.end() && tuples->contains(tree.tupleName)
+                            ? tuples->at(tree.tupleName).at("field_names").at(i).get<std::string>()
                             : labelOf(tree, i);
     types.push_back(
         takeApart(tree.children[i], items[i], fmt::format("{}/{}", path, label), leaves));
@@ -180,12 +181,14 @@ void Signature::giveOutputs(std::span<const std::pair<const Json *, Value *>> le
   Type type;
   out.place = "the outputs";
   function.graph->block().addOutput(build(tree, leaves, type));
+  if (!leaves.empty())
+    fail("the signature has fewer outputs than the graph");
   if (tree.kind == Kind::Any)
     function.results.push_back({"output", type});
   for (size_t i = 0; i < tree.children.size(); ++i)
     function.results.push_back(
         {(tree.kind == Kind::Dict ? "" : "output.") + labelOf(tree, i), type.elements[i]});
-  function.dimensions = symbols.dimensions;
+  function.dimensions = symbols.dimensions();
   function.declaresShapes = true;
 }
 

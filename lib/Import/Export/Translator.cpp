@@ -194,6 +194,7 @@ void Translator::translateNode(const Json &node) {
   const auto &target = node.at("target").get_ref<const std::string &>();
   out.place = placeOf(node);
   Json outputs = node.at("outputs");
+  out.budget.spend(sizeof(Value) * outputs.size());
   std::optional<Values> results;
   if (!target.starts_with(higherOrder)) {
     results = translateOp(target, node);
@@ -218,6 +219,7 @@ void Translator::translateNode(const Json &node) {
 
 Values Translator::translate(const Json &graph, const Values &inputs) {
   NestingGuard guard(depth);
+  out.budget.spend(sizeof(Value) * (inputs.size() + graph.at("outputs").size()));
   const Json &parameters = graph.at("inputs");
   if (parameters.size() != inputs.size())
     fail("a graph of {} inputs is given {}", parameters.size(), inputs.size());

@@ -2,10 +2,9 @@
 
 #include "OnnxImporter.h"
 
+#include "../DimensionNames.h"
 #include "../InputChecks.h"
 #include "Translator.h"
-
-#include <algorithm>
 
 namespace fusejit::onnx {
 namespace {
@@ -13,20 +12,17 @@ namespace {
 /// Before this version of the format, every initializer had to be listed as an input too.
 constexpr int64_t firstWithDefaultInputs = 4;
 
-Index declareSize(const TypeProto::Size &size, std::vector<Dimension> &dimensions) {
+Index declareSize(const TypeProto::Size &size, DimensionNames &dimensions) {
   if (size.value >= 0)
     return size.value;
   // Exporters write these for sizes that have nothing to do with one another.
   for (std::string_view placeholder : {"", "?", "*", "-1", "None"})
     if (size.name == placeholder)
       return Index(Variable{Variable::Kind::Unknown, 0});
-  auto number = std::ranges::find(dimensions, size.name, &Dimension::name) - dimensions.begin();
-  if (number == std::ssize(dimensions))
-    dimensions.push_back({std::string(size.name)});
-  return Index(Variable{Variable::Kind::Size, static_cast<int>(number)});
+  return Index(dimensions.symbolFor(std::string(size.name)));
 }
 
-Type declare(const TypeProto &proto, std::vector<Dimension> &dimensions) {
+Type declare(const TypeProto &proto, DimensionNames &dimensions) {
   switch (proto.kind) {
   case TypeProto::Kind::Unknown:
     return {};
@@ -55,9 +51,9 @@ Type declare(const TypeProto &proto, std::vector<Dimension> &dimensions) {
   }
 }
 
-Argument declare(const ValueInfo &value, std::string_view role, Function &function) {
+Argument declare(const ValueInfo &value, std::string_view role, DimensionNames &dimensions) {
   return withPlace(fmt::format("{} '{}'", role, value.name), [&] {
-    return Argument{std::string(value.name), declare(value.type, function.dimensions)};
+    return Argument{std::string(value.name), declare(value.type, dimensions)};
   });
 }
 
@@ -68,7 +64,8 @@ Function translateMain(const ModelProto &model, const Origin &origin) {
   Translator translator(model, origin, block);
   std::map<std::string_view, const TensorProto *> initializers;
   for (const TensorProto &initializer : main.initializers)
-    initializers.emplace(initializer.name, &initializer);
+    initializers[initializer.name] = &initializer;
+  DimensionNames names;
   Names given;
   auto addArgument = [&](const ValueInfo &input, Argument argument) {
     Value *value = block.addInput(argument.type);
@@ -80,13 +77,13 @@ Function translateMain(const ModelProto &model, const Origin &origin) {
   };
   for (const ValueInfo &input : main.inputs)
     if (!initializers.contains(input.name))
-      addArgument(input, declare(input, "input", forward));
+      addArgument(input, declare(input, "input", names));
   // Unless the caller overrides it, an initializer stays a constant, which a plan can pack.
   for (const ValueInfo &input : main.inputs) {
     if (!initializers.contains(input.name) || model.irVersion < firstWithDefaultInputs ||
         isWidened(initializers[input.name]->elementType))
       continue;
-    Argument argument = declare(input, "input", forward);
+    Argument argument = declare(input, "input", names);
     argument.type = Type::holding(Type::Kind::Optional, {argument.type});
     argument.defaultValue = None();
     Value *override = addArgument(input, std::move(argument));
@@ -94,10 +91,11 @@ Function translateMain(const ModelProto &model, const Origin &origin) {
         translator.emit("onnx::given_or", {override, translator.tensor(*initializers[input.name])});
   }
   for (const ValueInfo &output : main.outputs)
-    forward.results.push_back(declare(output, "output", forward));
+    forward.results.push_back(declare(output, "output", names));
   Values results = translator.translate(main, std::move(given));
   block.addOutput(results.size() == 1 ? results[0]
                                       : translator.emit("prim::TupleConstruct", results));
+  forward.dimensions = std::move(names.dimensions);
   checkDeclaredInputs(forward);
   return forward;
 }

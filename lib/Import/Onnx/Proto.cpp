@@ -94,6 +94,8 @@ public:
     Field::forEach(message, [&](const Field &field) {
       if (field.number == IrVersion)
         result.irVersion = field.integer();
+      else if (field.number == Graph && result.graph) // Protobuf would merge the two.
+        fail("the ONNX file holds two graphs, as if two files were joined");
       else if (field.number == Graph)
         result.graph = graph(field.bytes());
       else if (field.number == Opset)

@@ -50,6 +50,8 @@ constexpr auto elementTypes = std::to_array<ElementType>({
     {"float8e8m0"},
     {"uint2", DType::UInt8, 2},
     {"int2", DType::Int8, 2},
+    {"float6e2m3"},
+    {"float6e3m2"},
 });
 
 const ElementType *findType(int64_t number) {
@@ -90,6 +92,7 @@ Encoding encodingOf(const TensorProto &proto, DType dtype) {
       encoding.typed += field.fixedItems(byteSize(dtype));
     } else if (std::cmp_equal(field.number, own)) {
       field.forEachInteger([&](int64_t item) {
+        item = dtype == DType::Bool ? item != 0 : item;
         encoding.typed.append(reinterpret_cast<const char *>(&item), byteSize(dtype));
       });
     }
@@ -107,10 +110,6 @@ Tensor unpack(const Tensor &packed, int bits, const Dims &sizes) {
         (isSigned(tensor.dtype) ? static_cast<int8_t>(top) : top) >> (8 - bits);
   }
   return tensor;
-}
-
-bool isWithin(const fs::path &file, const fs::path &folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
 } // namespace
@@ -141,7 +140,7 @@ const Tensor &TensorLoader::load(const TensorProto &proto) {
   return loaded[proto.message.data()] = std::move(tensor);
 }
 
-Tensor TensorLoader::loadDense(const TensorProto &proto) const {
+Tensor TensorLoader::loadDense(const TensorProto &proto) {
   int bits = isWidened(proto.elementType) ? findType(proto.elementType)->packedBits : 0;
   DType dtype = bits ? *findType(proto.elementType)->dtype : dtypeOf(proto.elementType);
   Dims sizes(proto.sizes);
@@ -195,29 +194,8 @@ Tensor TensorLoader::loadSparse(const TensorProto &proto) {
   return tensor;
 }
 
-/// A download cache keeps a model's files as links into one other folder. So a link may also lead
-/// to where the model's own file really is.
-fs::path TensorLoader::resolve(std::string_view location) const {
-  fs::path relative(location);
-  if (relative.empty() || relative.is_absolute() || location.find('\0') != std::string_view::npos ||
-      std::ranges::count(relative, "..") > 0)
-    fail("the path must be relative, without '..'");
-  const fs::path &model = origin.path;
-  if (model.empty())
-    fail("a model that is loaded from memory needs an origin, beside which this file lies");
-  std::error_code error;
-  fs::path folder = fs::absolute(model, error).parent_path();
-  fs::path file = fs::canonical(folder / relative, error);
-  if (error)
-    fail("cannot read the file: {}; it belongs beside the model", error.message());
-  if (!isWithin(file, fs::canonical(folder, error)) &&
-      file.parent_path() != fs::canonical(model, error).parent_path())
-    fail("the path leads out of the model's folder");
-  return file;
-}
-
 Tensor TensorLoader::readExternal(const std::map<std::string_view, std::string_view> &entries,
-                                  DType dtype, const Dims &sizes) const {
+                                  DType dtype, const Dims &sizes) {
   auto number = [&](std::string_view key, uint64_t value) {
     if (auto found = entries.find(key); found != entries.end())
       if (std::string_view text = found->second; std::from_chars(text.begin(), text.end(), value) !=
@@ -227,7 +205,7 @@ Tensor TensorLoader::readExternal(const std::map<std::string_view, std::string_v
   };
   std::string_view location = entries.contains("location") ? entries.at("location") : "";
   return withPlace(fmt::format("external data '{}'", location), [&] {
-    fs::path file = resolve(location);
+    fs::path file = origin.locate(location);
     std::error_code error;
     uint64_t available = fs::file_size(file, error);
     if (error)
@@ -238,12 +216,14 @@ Tensor TensorLoader::readExternal(const std::map<std::string_view, std::string_v
       fail("the length is {} bytes, but the tensor needs {}", number("length", 0), bytes);
     if (offset > available || bytes > available - offset)
       fail("{} bytes at offset {} lie outside the file's {}", bytes, offset, available);
+    if (externalFiles.insert(file).second)
+      externalBytes.grant(maxYield * available);
+    externalBytes.spend(bytes);
     Tensor tensor = Tensor::empty(dtype, sizes);
     std::ifstream stream(file, std::ios::binary);
     if (!stream.seekg(static_cast<std::streamoff>(offset))
              .read(tensor.as<char>(), static_cast<std::streamsize>(bytes)))
       fail("cannot read the file: {}", std::generic_category().message(errno));
-    origin.provenance.companions.emplace(location);
     origin.record(tensor);
     return tensor;
   });

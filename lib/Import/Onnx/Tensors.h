@@ -1,5 +1,6 @@
 #pragma once
 
+#include "../Budget.h"
 #include "../Origin.h"
 #include "Proto.h"
 
@@ -23,15 +24,17 @@ public:
   const Tensor &load(const TensorProto &proto);
 
 private:
-  Tensor loadDense(const TensorProto &proto) const;
+  Tensor loadDense(const TensorProto &proto);
   Tensor loadSparse(const TensorProto &proto);
   Tensor readExternal(const std::map<std::string_view, std::string_view> &entries, DType dtype,
-                      const Dims &sizes) const;
-  std::filesystem::path resolve(std::string_view location) const;
+                      const Dims &sizes);
 
   const Origin &origin;
   std::unordered_map<const char *, Tensor> loaded;
   int64_t sparseBytes = 0;
+  /// Any number of tensors can name the same bytes.
+  Budget externalBytes{"the external data"};
+  std::set<std::filesystem::path> externalFiles;
 };
 
 } // namespace fusejit::onnx

@@ -19,6 +19,30 @@ std::string placeOf(const NodeProto &node) {
   return fmt::format("{} node for '{}'", node.op, *named);
 }
 
+/// Without its elements, which are decoded once.
+size_t bytesOf(const TensorProto &tensor) {
+  size_t bytes = tensor.name.size() + (tensor.sizes.size() * sizeof(int64_t));
+  for (const TensorProto &part : tensor.sparse)
+    bytes += bytesOf(part);
+  return bytes;
+}
+
+/// What translating a graph takes for its names, each time that it does.
+size_t bytesOfNames(const GraphProto &graph) {
+  size_t bytes = 0;
+  auto count = [&](std::string_view name) { bytes += sizeof(Names::value_type) + name.size(); };
+  for (const NodeProto &node : graph.nodes) {
+    std::ranges::for_each(std::array{node.name, node.op, node.domain, node.overload}, count);
+    std::ranges::for_each(namesReadBy(node), count);
+    std::ranges::for_each(node.outputs, count);
+    bytes += (node.inputs.size() + node.attributes.size()) * sizeof(Value *);
+  }
+  std::ranges::for_each(graph.inputs, count, &ValueInfo::name);
+  std::ranges::for_each(graph.outputs, count, &ValueInfo::name);
+  std::ranges::for_each(graph.initializers, count, &TensorProto::name);
+  return bytes;
+}
+
 /// The nodes that the outputs need, each after those that it reads. That is the file's order,
 /// unless a tool has left it unsorted.
 std::vector<const NodeProto *> scheduleOf(const GraphProto &graph) {
@@ -141,6 +165,8 @@ Values Translator::translate(const GraphProto &graph, Names given) {
   visitedNodes += graph.nodes.size() + 1;
   if (visitedNodes > mostNodes)
     fail("with its functions inlined, the model passes the limit of {} nodes", mostNodes);
+  if (frame.opsets != &model.opsets) // Only the graphs of functions come up again.
+    budget.spend(bytesOfNames(graph));
   for (const NodeProto *node : scheduleOf(graph)) {
     std::string outerPlace = std::exchange(place, placeOf(*node));
     withPlace(placeOf(*node), [&] { translateNode(*node); });
@@ -165,6 +191,13 @@ Values Translator::translateBody(const GraphProto &graph, const Values &argument
   return translate(graph, std::move(given));
 }
 
+AttributeProto Translator::copy(std::string_view name, const AttributeProto &attribute) {
+  size_t tensorBytes = attribute.tensor ? bytesOf(*attribute.tensor) : 0;
+  budget.spend(sizeof attribute + name.size() + tensorBytes +
+               (attribute.plain ? heapBytes(*attribute.plain) : 0));
+  return attribute;
+}
+
 void Translator::translateNode(const NodeProto &node) {
   const Opsets &opsets = frame.opsets->contains(node.domain) ? *frame.opsets : model.opsets;
   Call call{node, opsets.contains(node.domain) ? opsets.at(node.domain) : 0};
@@ -176,9 +209,9 @@ void Translator::translateNode(const NodeProto &node) {
     call.inputs.pop_back();
   for (const auto &[name, attribute] : node.attributes)
     if (attribute.reference.empty())
-      call.attributes.emplace(name, attribute);
+      call.attributes.emplace(name, copy(name, attribute));
     else if (frame.attributes.contains(attribute.reference))
-      call.attributes.emplace(name, frame.attributes.at(attribute.reference));
+      call.attributes.emplace(name, copy(name, frame.attributes.at(attribute.reference)));
 
   auto function = functions.find({node.domain, node.op, node.overload});
   bool calls = function != functions.end();
@@ -206,7 +239,8 @@ Values Translator::inlineCall(const FunctionProto &function, const Call &call) {
   Values arguments = call.inputs;
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
   Frame caller = std::exchange(frame, {&function.opsets, call.attributes});
-  frame.attributes.insert(function.defaults.begin(), function.defaults.end());
+  for (const auto &[name, attribute] : function.defaults)
+    frame.attributes.emplace(name, copy(name, attribute));
   Values results = translateBody(function.body, arguments);
   frame = std::move(caller);
   return results;

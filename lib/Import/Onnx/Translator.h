@@ -59,6 +59,8 @@ private:
   };
 
   Value *lookUp(std::string_view name);
+  /// Counts the copy towards the budget.
+  AttributeProto copy(std::string_view name, const AttributeProto &attribute);
   void translateNode(const NodeProto &node);
   Values inlineCall(const FunctionProto &function, const Call &call);
   void rejectWidened(const Values &values) const;

@@ -43,7 +43,7 @@ public:
       copyElements(tensor, weights[name] = Tensor::empty(tensor.dtype, tensor.sizes));
     auto path = std::filesystem::path(origin.path).replace_extension(".safetensors");
     if (std::error_code error; !origin.path.empty() && std::filesystem::exists(path, error)) {
-      origin.provenance.companions.insert(path.filename());
+      withPlace(path.string(), [&] { origin.locate(path.filename().string()); });
       for (NamedTensor &weight : readSafetensors(path))
         weights.insert(std::move(weight));
     }

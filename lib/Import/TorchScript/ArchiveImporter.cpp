@@ -8,8 +8,6 @@
 #include "Upgraders.h"
 #include "fusejit/IR/Scanner.h"
 
-#include <algorithm>
-
 namespace fusejit::torchscript {
 namespace {
 
@@ -53,10 +51,6 @@ std::vector<Datum> loadConstants(const Archive &archive) {
   });
 }
 
-bool definesMethod(const Statement &definition, std::string_view name) {
-  return std::ranges::find(definition.body, name, &Statement::name) != definition.body.end();
-}
-
 /// Builds the objects of data.pkl breadth first, since they can nest to any depth, or in a cycle.
 class ObjectLoader {
 public:
@@ -88,21 +82,23 @@ private:
     ContainerOfObjects container{value.kind == Kind::List    ? Type::Kind::List
                                  : value.kind == Kind::Tuple ? Type::Kind::Tuple
                                                              : Type::Kind::Dict};
-    data.spend(sizeof(Field) * value.items.size());
+    data.budget.spend(sizeof(Field) * value.items.size());
     for (const PickleValue *item : value.items)
       container.items.push_back(loadField(*item));
     return container;
   }
 
   void fill(Object &object, const PickleValue &record) {
-    if (definesMethod(library.findClass(object.className), "__setstate__") &&
-        !record.items.empty()) {
+    const Statement *restores =
+        library.findMember(library.findClass(object.className), "__setstate__");
+    if (restores && restores->kind == Statement::Kind::Function && !record.items.empty()) {
       object.savedState = loadField(*record.items.front());
       return;
     }
     const PickleValue &state = record.item(0, Kind::Dict);
     for (size_t index = 0; index < state.items.size(); index += 2) {
       const std::string &name = state.item(index, Kind::String).text;
+      data.budget.spend(sizeof(Field) + name.size());
       object.fields[name] = withPlace(qualify(object.className, name),
                                       [&] { return loadField(*state.items[index + 1]); });
       if (const PickleValue *value = state.items[index + 1];

@@ -29,6 +29,8 @@ struct Expr {
   Datum literal;
   /// Where it was in the original Python, if that is known.
   std::string_view place;
+  /// The most levels of operands below it, as parsed.
+  size_t height = 0;
 
   /// What follows the callee of a Call, or the base of a Subscript.
   std::span<const Expr> arguments() const { return std::span(operands).subspan(1); }
@@ -63,6 +65,7 @@ struct Statement {
 };
 
 /// An Error names the line and the column. The places in the result belong to `records`.
-std::vector<Statement> parseSource(std::string_view text, const DebugRecords &records = {});
+std::vector<Statement> parseSource(std::string_view text, Budget &budget,
+                                   const DebugRecords &records = {});
 
 } // namespace fusejit::torchscript

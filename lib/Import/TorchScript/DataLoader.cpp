@@ -9,10 +9,6 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-/// A pickle shares values and a Datum copies them, so a short pickle can expand exponentially.
-/// Storages do not count.
-constexpr size_t maxExpandedBytes = size_t{512} << 20;
-
 DType dtypeOf(const PickleValue &storage) {
   std::string_view name = storage.item(1, Kind::Global).text;
   constexpr std::string_view prefix = "torch.";
@@ -41,14 +37,8 @@ Type tensorTypeOf(const PickleValue &tensor) {
   return Type::tensor(dtypeOf(tensor.item(0, Kind::Storage)), {sizes.begin(), sizes.end()});
 }
 
-void DataLoader::spend(size_t bytes) {
-  bytesSpent += bytes;
-  if (bytesSpent > maxExpandedBytes)
-    fail("the pickle expands to more than the limit of {} bytes", maxExpandedBytes);
-}
-
 std::optional<Datum> DataLoader::load(const PickleValue &value) {
-  spend(sizeof(Datum) + value.text.size());
+  budget.spend(sizeof(Datum) + value.text.size());
   switch (value.kind) {
   case Kind::None:
     return Datum();
@@ -98,6 +88,7 @@ Tensor DataLoader::loadTensor(const PickleValue &record) {
 const Tensor &DataLoader::loadStorage(const PickleValue &record) {
   DType dtype = dtypeOf(record);
   std::string name = folder + '/' + record.item(2, Kind::String).text;
+  budget.spend(name.size());
   if (auto found = storages.find(name); found != storages.end()) {
     if (found->second.dtype != dtype)
       fail("the storage '{}' has two dtypes", name);

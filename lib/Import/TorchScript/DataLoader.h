@@ -18,8 +18,10 @@ public:
 
   /// Nothing if the value is or holds an object.
   std::optional<Datum> load(const PickleValue &value);
-  /// Counts memory towards the limit on what the pickle expands to.
-  void spend(size_t bytes);
+
+  /// A pickle shares values and a Datum copies them, so a short pickle can expand exponentially.
+  /// Storages do not count.
+  Budget budget{"the pickle", uint64_t{512} << 20};
 
 private:
   std::optional<Datum> loadContainer(const PickleValue &container);
@@ -30,7 +32,6 @@ private:
   std::string folder;
   std::map<std::string, Tensor> storages;
   size_t depth = 0;
-  size_t bytesSpent = 0;
 };
 
 } // namespace fusejit::torchscript

@@ -60,6 +60,8 @@ Type itemType(const Type &container, std::optional<int64_t> index) {
 Value *Emitter::emit(const Expr &expr) {
   std::string_view outer = std::exchange(place, expr.place.empty() ? place : expr.place);
   Value *value = emitInPlace(expr);
+  // Whatever uses the value may copy its type.
+  library.budget.spend(heapBytes(value->type));
   place = outer;
   return value;
 }

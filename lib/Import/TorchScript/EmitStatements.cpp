@@ -53,6 +53,7 @@ Function Emitter::emitFunction(SourceLibrary &library, const Statement &definiti
 }
 
 Node *Emitter::append(std::string kind, std::span<Value *const> inputs) {
+  library.budget.spend(place.size());
   Node *node = block->append(graph.create(std::move(kind), inputs));
   node->place = place;
   return node;
@@ -74,6 +75,8 @@ Value *Emitter::lookUp(const std::string &name) const {
 }
 
 void Emitter::bind(const std::string &name, Value *value) {
+  // Each branch or loop around an assignment binds the variable again, to a new value.
+  library.budget.spend(sizeof(Value) + name.size() + heapBytes(value->type));
   if (value->name.empty())
     value->name = name;
   scopes.back()[name] = value;
@@ -177,8 +180,11 @@ void Emitter::assign(const Expr &target, Value *value) {
     fail("only variables and attributes can be assigned to");
   bool isList = value->type.kind == Type::Kind::List;
   Node *unpack = append(isList ? "prim::ListUnpack" : "prim::TupleUnpack", {&value, 1});
-  for (const Expr &item : target.operands)
-    assign(item, unpack->addOutput(itemType(value->type, std::ssize(unpack->outputs()))));
+  for (const Expr &item : target.operands) {
+    Value *part = unpack->addOutput(itemType(value->type, std::ssize(unpack->outputs())));
+    library.budget.spend(heapBytes(part->type));
+    assign(item, part);
+  }
 }
 
 void Emitter::emitIf(const Statement &statement) {

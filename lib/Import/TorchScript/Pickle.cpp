@@ -1,5 +1,6 @@
 #include "Pickle.h"
 
+#include "../Budget.h"
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
@@ -169,6 +170,8 @@ private:
     auto found = memo.find(slot);
     if (found == memo.end())
       fail("the pickle recalls a value that it never stored");
+    // Each use may copy its text or go through its items.
+    recalled.spend(found->second->text.size() + found->second->items.size());
     stack.push_back(found->second);
   }
 
@@ -292,6 +295,7 @@ private:
   std::vector<PickleValue *> stack;
   std::vector<size_t> marks;
   std::unordered_map<uint64_t, PickleValue *> memo;
+  Budget recalled{"the pickle"};
 };
 
 std::string_view describe(Kind kind) {

@@ -63,11 +63,11 @@ const SourceLibrary::File &SourceLibrary::load(const std::string &path) {
     return found->second;
   std::vector<Statement> statements;
   if (path == fileOf(upgraderModule)) {
-    statements = parseSource(upgraderSource());
+    statements = parseSource(upgraderSource(), budget);
   } else if (archive.has(path)) {
     std::string text = archive.read(path);
     withPlace(path, [&] {
-      statements = parseSource(text, debugRecords.emplace_back(archive, path));
+      statements = parseSource(text, budget, debugRecords.emplace_back(archive, path));
       upgradeOperators(statements, version);
     });
   }
@@ -98,6 +98,20 @@ const Statement &SourceLibrary::findClass(const std::string &name) {
   return *definition;
 }
 
+const Statement *SourceLibrary::findMember(const Statement &definition, std::string_view name) {
+  auto [entry, isNew] = members.try_emplace(&definition);
+  auto &byName = entry->second;
+  if (isNew)
+    for (const Statement &statement : definition.body) {
+      if (statement.kind == Statement::Kind::Function)
+        byName.emplace(statement.name, &statement);
+      else if (std::optional<Declaration> field = declarationOf(statement))
+        byName.emplace(field->name, &statement);
+    }
+  auto found = byName.find(name);
+  return found == byName.end() ? nullptr : found->second;
+}
+
 std::optional<SourceLibrary::Definition> SourceLibrary::takeFound() {
   if (untaken.empty())
     return std::nullopt;
@@ -115,9 +129,11 @@ Type SourceLibrary::resolveType(const Expr &annotation, size_t &parts) {
   NestingGuard guard(typeDepth);
   if (++parts > maxTypeParts)
     fail("a type has more than the limit of {} parts", maxTypeParts);
+  budget.spend(sizeof(Type));
   if (annotation.kind == Expr::Kind::Literal && annotation.literal.is<None>())
     return {Kind::None};
   if (std::string name = annotation.dottedName(); !name.empty()) {
+    budget.spend(name.size());
     std::optional<Type> plain = Type::named(name);
     return plain ? *plain : resolveClass(name, parts);
   }
@@ -141,6 +157,7 @@ Type SourceLibrary::resolveClass(const std::string &name, size_t &parts) {
   const Statement *definition = find(name);
   if (!definition || !derivesFrom(*definition, "NamedTuple"))
     return Type::ofClass(name);
+  budget.spend(definition->body.size());
   Type tuple{Kind::Tuple};
   for (const Statement &statement : definition->body)
     if (std::optional<Declaration> field = declarationOf(statement))
@@ -150,15 +167,12 @@ Type SourceLibrary::resolveClass(const std::string &name, size_t &parts) {
 
 Type SourceLibrary::memberType(const Type &owner, std::string_view name) {
   const Statement *definition = owner.kind == Kind::Class ? find(owner.name) : nullptr;
-  if (!definition)
+  const Statement *member = definition ? findMember(*definition, name) : nullptr;
+  if (!member)
     return {};
-  for (const Statement &statement : definition->body) {
-    if (statement.kind == Statement::Kind::Function && statement.name == name)
-      return resultType(statement);
-    if (std::optional<Declaration> field = declarationOf(statement); field && field->name == name)
-      return resolveType(*field->annotation);
-  }
-  return {};
+  return member->kind == Statement::Kind::Function
+             ? resultType(*member)
+             : resolveType(*declarationOf(*member)->annotation);
 }
 
 Type SourceLibrary::resultType(const Statement &function) {
@@ -171,7 +185,9 @@ std::optional<Dict> SourceLibrary::enumNames(const Type &type) {
     return std::nullopt;
   Dict names;
   for (const Statement &member : definition->body) {
+    budget.spend(sizeof(Datum));
     if (isEnumMember(member)) {
+      budget.spend(heapBytes(member.value->literal) + member.target->name.size());
       names.keys.push_back(member.value->literal);
       names.values.emplace_back(member.target->name);
     }
@@ -193,6 +209,7 @@ std::optional<Datum> SourceLibrary::constantValue(const Expr &expr) {
     std::optional<int64_t> index = parseInteger(std::string_view(expr.name).substr(1));
     if (!index || *index >= std::ssize(constants))
       fail("the archive has no constant {}", expr.name);
+    budget.spend(heapBytes(constants[*index]));
     return constants[*index];
   }
   if (owner.starts_with("__torch__."))

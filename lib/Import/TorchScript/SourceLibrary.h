@@ -25,6 +25,8 @@ public:
   /// The class or function of that qualified name, or null.
   const Statement *find(const std::string &name);
   const Statement &findClass(const std::string &name);
+  /// The method or the declaration of an attribute in a class, or null.
+  const Statement *findMember(const Statement &definition, std::string_view name);
   /// Hands out, once each, the definitions that have been found.
   std::optional<Definition> takeFound();
 
@@ -44,6 +46,9 @@ public:
   /// The record that holds the definition of a qualified name.
   static std::string fileOf(std::string_view name);
 
+  /// For all syntax trees, and the constants, types and places that graphs copy from them.
+  Budget budget{"the source"};
+
 private:
   using File = std::map<std::string, Statement, std::less<>>;
 
@@ -56,6 +61,7 @@ private:
   std::vector<Datum> constants;
   std::map<std::string, File> files;
   std::deque<DebugRecords> debugRecords;
+  std::map<const Statement *, std::map<std::string_view, const Statement *>> members;
   std::set<const Statement *> everFound;
   std::deque<Definition> untaken;
   size_t typeDepth = 0;

@@ -8,14 +8,15 @@ Expr literal(Datum value) { return {.literal = std::move(value)}; }
 
 Expr wrap(Expr::Kind kind, Expr first, std::string name = {}) {
   Expr result{kind, std::move(name)};
+  result.height = first.height + 1;
   result.operands.push_back(std::move(first));
   return result;
 }
 
 class SourceParser {
 public:
-  SourceParser(Scanner &scanner, size_t length, const DebugRecords &records)
-      : scanner(scanner), length(length), records(records) {}
+  SourceParser(Scanner &scanner, size_t length, Budget &budget, const DebugRecords &records)
+      : scanner(scanner), length(length), budget(budget), records(records) {}
 
   /// The statements that start in `column`.
   std::vector<Statement> parseStatements(size_t column) {
@@ -57,6 +58,7 @@ private:
   }
 
   Statement parseStatement() {
+    budget.spend(sizeof(Statement));
     size_t column = scanner.column();
     Statement statement{.line = scanner.line(), .place = place()};
     if (!parseHeader(statement)) {
@@ -109,6 +111,7 @@ private:
     scanner.takeList(")", [&] {
       if (scanner.accept("*"))
         return;
+      budget.spend(sizeof(Statement));
       Statement parameter{Statement::Kind::Assign, scanner.line(), parseName()};
       parseAnnotationAndValue(parameter, &SourceParser::parseExpr);
       function.parameters.push_back(std::move(parameter));
@@ -154,10 +157,20 @@ private:
     return tuple;
   }
 
+  /// A suffix wraps all that precedes it, so a tree can be deeper than the parser ever recursed.
+  void measure(Expr &expr) {
+    budget.spend(sizeof expr);
+    for (const Expr &operand : expr.operands)
+      expr.height = std::max(expr.height, operand.height + 1);
+    if (expr.height >= maxNesting)
+      fail("nesting is deeper than the limit of {} levels", maxNesting);
+  }
+
   Expr parseExpr() {
     NestingGuard guard = scanner.nest();
     std::string_view start = place();
-    for (Expr expr = parseAtom();; guard.deepen()) {
+    for (Expr expr = parseAtom();;) {
+      measure(expr);
       if (expr.place.empty())
         expr.place = start;
       if (acceptInLine("."))
@@ -240,6 +253,7 @@ private:
 
   Scanner &scanner;
   size_t length;
+  Budget &budget;
   const DebugRecords &records;
 };
 
@@ -252,10 +266,11 @@ std::string Expr::dottedName() const {
   return base.empty() ? base : base + '.' + name;
 }
 
-std::vector<Statement> parseSource(std::string_view text, const DebugRecords &records) {
+std::vector<Statement> parseSource(std::string_view text, Budget &budget,
+                                   const DebugRecords &records) {
   Scanner scanner(text);
   return scanner.withPosition(
-      [&] { return SourceParser(scanner, text.size(), records).parseStatements(1); });
+      [&] { return SourceParser(scanner, text.size(), budget, records).parseStatements(1); });
 }
 
 } // namespace fusejit::torchscript

@@ -3,6 +3,7 @@
 #include "fusejit/Support/Check.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fusejit::torchscript {
 namespace {
@@ -75,10 +76,12 @@ void upgradeDivision(Expr &call) {
 }
 
 void upgradeSteps(Expr &call) {
-  if (Expr *steps = findArgument(call, "steps", 2))
-    *steps = {Expr::Kind::Call, "", {upgrader("steps"), *steps}};
-  else
+  if (Expr *steps = findArgument(call, "steps", 2)) {
+    Expr count = std::exchange(*steps, {Expr::Kind::Call, "", {upgrader("steps")}});
+    steps->operands.push_back(std::move(count));
+  } else {
     call.operands.push_back({Expr::Kind::Keyword, "steps", {{.literal = int64_t{100}}}});
+  }
 }
 
 void upgrade(Expr &expr, int64_t version) {
