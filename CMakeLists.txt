@@ -3,6 +3,7 @@ project(fusejit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FUSEJIT_BUILD_TESTS "Build the unit tests, benchmarks and examples" OFF)
 option(FUSEJIT_BUILD_PYTHON "Build the Python extension" OFF)
+option(FUSEJIT_BUILD_FUZZERS "Link the fuzz targets with libFuzzer; see fuzz/run" OFF)
 option(FUSEJIT_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -35,6 +36,10 @@ endif()
 
 if(FUSEJIT_BUILD_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(FUSEJIT_BUILD_TESTS OR FUSEJIT_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
 endif()
 
 if(FUSEJIT_BUILD_TESTS)

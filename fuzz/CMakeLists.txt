@@ -1,0 +1,16 @@
+# Without FUSEJIT_BUILD_FUZZERS the targets are only compiled, so that they are checked and linted.
+add_library(fuzzHarness OBJECT Harness.cpp JsonMutator.cpp)
+target_link_libraries(fuzzHarness PUBLIC fusejitImport)
+target_include_directories(fuzzHarness SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+
+add_custom_target(fuzzers)
+foreach(name Export Onnx Pickle Source TensorFile Text)
+  if(FUSEJIT_BUILD_FUZZERS)
+    add_executable(fuzz${name} ${name}.cpp)
+    target_link_options(fuzz${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz${name} OBJECT ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz${name} PRIVATE fuzzHarness)
+  add_dependencies(fuzzers fuzz${name})
+endforeach()
