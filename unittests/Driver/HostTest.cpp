@@ -80,5 +80,27 @@ TEST(Host, ItsRoundingModeNeitherChangesNorMatters) {
   EXPECT_TRUE(haveEqualBits(actual, expected));
 }
 
+TEST(Memory, RunningOutIsAnErrorAndTheModuleGoesOn) {
+  static bool exhausted = true;
+  auto allocator = std::make_shared<const Allocator>(Allocator{
+      [](size_t bytes) {
+        return exhausted ? throw std::bad_alloc() : operator new(bytes, std::align_val_t{64});
+      },
+      [](void *data, size_t) { operator delete(data, std::align_val_t{64}); }});
+  auto load = [&] {
+    return loadText("graph(%x):\n %y = aten::neg(%x)\n return (%y)",
+                    {{"w", iota(DType::Int8, {2})}}, {.threads = 1, .allocator = allocator});
+  };
+  exhausted = true;
+  EXPECT_THAT(load, failsWith("model.safetensors: out of memory"));
+  exhausted = false;
+  Module module = load();
+  std::vector<Tensor> inputs{iota(DType::Float32, {3})};
+  exhausted = true;
+  EXPECT_THAT([&] { module.run(inputs); }, failsWith("model.ir: out of memory"));
+  exhausted = false;
+  EXPECT_EQ(elements(module.run(inputs).at(0)), (std::vector<double>{0, -1, -2}));
+}
+
 } // namespace
 } // namespace fusejit::test
