@@ -105,6 +105,21 @@ TEST(CompiledScalarOps, MatchTheEvaluatorOnEdgeValues) {
       checkEveryOp(target, static_cast<DType>(dtype));
 }
 
+TEST(CompiledScalarOps, ANarrowedTailOfOneElementStaysInsideItsTensor) {
+  constexpr int64_t count = 65;
+  for (const Target &target : hostTargets())
+    for (DType from : {DType::Int16, DType::Int32, DType::Int64, DType::Float32}) {
+      Tensor input = guardedTensor(from, {count});
+      for (int64_t i = 0; i < count; ++i)
+        input.set(i, Scalar::fromInt(i).cast(from));
+      for (DType to : {DType::Int8, DType::Int16, DType::Int32, DType::BFloat16}) {
+        std::pair map(Cast, to);
+        EXPECT_EQ(runMaps(target, {&input, 1}, {&map, 1}, nullptr)[0].at(count - 1).toFloat(),
+                  count - 1);
+      }
+    }
+}
+
 TEST(CompiledScalarOps, InlinedFunctionsKeepTheirErrorBound) {
   constexpr int64_t stride = 4093;
   Tensor input = guardedTensor(DType::Float32, {(1LL << 32) / stride});

@@ -53,6 +53,19 @@ llvm::Value *laneNumbers(llvm::Type *element, unsigned lanes) {
   return llvm::ConstantVector::get(numbers);
 }
 
+/// Early releases of LLVM 22 merge a truncation into a masked store, and if only one lane is active
+/// then store it at its width before the truncation. A fence takes no instruction, and keeps the
+/// two apart. Only AVX-512 has such stores, and its vectors have at least 64 bits.
+llvm::Value *keepTruncationApart(Builder &builder, llvm::Value *value) {
+  llvm::Type *type = value->getType();
+  unsigned bits = lanesOf(type) * type->getScalarSizeInBits();
+  if (!type->isIntOrIntVectorTy() || type->getScalarSizeInBits() == 64 || bits < 64)
+    return value;
+  llvm::Type *floats = llvm::FixedVectorType::get(builder.getFloatTy(), bits / 32);
+  return builder.CreateBitCast(
+      builder.CreateArithmeticFence(builder.CreateBitCast(value, floats), floats), type);
+}
+
 } // namespace
 
 llvm::Value *emitSteps(Builder &builder, unsigned lanes, llvm::Value *step) {
@@ -134,7 +147,9 @@ void emitStore(Builder &builder, llvm::Value *value, llvm::Value *pointer, llvm:
     sources[window->places[lane]] = static_cast<int>(lane);
     owned[window->places[lane]] = builder.getTrue();
   }
-  builder.CreateMaskedStore(builder.CreateShuffleVector(value, sources),
+  llvm::Value *run = builder.CreateShuffleVector(value, sources);
+  bool mayHaveOneLane = active && (!llvm::isa<llvm::Constant>(active) || isConstant(active, 1));
+  builder.CreateMaskedStore(mayHaveOneLane ? keepTruncationApart(builder, run) : run,
                             builder.CreateConstGEP1_64(element, pointer, window->start), unaligned,
                             builder.CreateAnd(window->mask, llvm::ConstantVector::get(owned)));
 }
