@@ -194,7 +194,7 @@ void requireWritable(const Tensor &target) {
   if (target.readOnly)
     fail("a read-only input or a constant of the model cannot be changed in place");
   for (size_t dim = 0; dim < target.rank(); ++dim)
-    if (target.sizes[dim] > 1 && target.strides[dim] == 0)
+    if (target.sizes[dim] > 1 && target.strides[dim] == 0 && target.numel() > 0)
       fail("more than one element of the written tensor refers to a single memory location");
 }
 

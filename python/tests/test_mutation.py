@@ -92,6 +92,11 @@ def test_a_small_write_to_a_large_buffer_touches_nothing_else(tmp_path):
     assert "Float(4, 1000, 16) = prim::FusionGroup" not in module.explain(*given.values())
 
 
+def test_an_empty_part_of_an_expanded_tensor_can_be_written(tmp_path):
+    program = Program("x[:0].add_(1); x + 1", {"x": torch.ones(3, 1).expand(3, 4)})
+    program.assert_agrees(program.load(tmp_path, "scripted"), *program.inputs)
+
+
 def test_outputs_never_alias_inputs_or_each_other(tmp_path):
     program = Program("x.add_(1); a = x * 2; x, x[0], a, a, a[1]", inputs())
     outputs = program.load(tmp_path, "scripted")(*program.inputs)
