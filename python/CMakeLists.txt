@@ -12,6 +12,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   src/HostOps.cpp
   src/NumPy.cpp
   src/Results.cpp
+  src/Testing.cpp
   src/Torch.cpp
 )
 target_compile_definitions(_native PRIVATE FUSEJIT_VERSION="${PROJECT_VERSION}")

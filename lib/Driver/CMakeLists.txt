@@ -4,6 +4,7 @@ fusejit_component(Driver
     Drawing.cpp
     DynamicSizes.cpp
     Engine.cpp
+    EvaluatingCompiler.cpp
     HostOps.cpp
     KernelCache.cpp
     ListOps.cpp

@@ -11,11 +11,14 @@ Engine::Engine(const Options &options)
     : target(Target::named(options.target)), verifyEach(options.verify),
       threadLimit(Threads(options.threads, options.executor).count()), executor(options.executor),
       allocator(options.allocator), dynamicDimensions(options.dynamicDimensions),
-      isStrict(options.strict), arenaLimit(options.arenaLimit), kernels(target, options.cache) {
+      isStrict(options.strict), arenaLimit(options.arenaLimit),
+      testHooks(options.testHooks ? *options.testHooks : TestHooks()),
+      kernels(target, options.cache) {
   kernels.onProgress = options.onProgress;
   if (allocator && (!allocator->allocate || !allocator->free))
     fail("an allocator needs both of its functions");
   specializing.hasThreads = threadLimit > 1 && !executor;
+  specializing.onOp = testHooks.onReach;
   for (const HostOp &op : options.hostOps)
     withPlace(fmt::format("the host op '{}'", op.schema), [&] {
       Schema schema = Schema::parse(op.schema);

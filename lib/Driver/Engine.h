@@ -4,6 +4,7 @@
 
 #include "fusejit/Driver/KernelCache.h"
 #include "fusejit/Driver/Module.h"
+#include "fusejit/Driver/TestHooks.h"
 #include "fusejit/Ops/Schema.h"
 #include "fusejit/Runtime/FloatMode.h"
 #include "fusejit/Runtime/Plan.h"
@@ -39,6 +40,7 @@ struct Engine {
   const std::vector<DynamicDimension> dynamicDimensions;
   const bool isStrict;
   const int64_t arenaLimit;
+  const TestHooks testHooks;
   std::map<std::string, Host, std::less<>> hostOps;
   SpecializeOptions specializing;
 

@@ -4,7 +4,6 @@
 #include "SavedStates.h"
 
 #include "fusejit/Driver/Pipeline.h"
-#include "fusejit/IR/Verifier.h"
 #include "fusejit/Import/Import.h"
 #include "fusejit/Ops/Registry.h"
 #include "fusejit/Transforms/AliasAnalysis.h"
@@ -53,11 +52,7 @@ Model::Model(const std::filesystem::path &path, const ModelBytes *memory, const 
 
 std::unique_ptr<Graph> &Model::preparedGraph(std::string_view methodName) {
   std::unique_ptr<Graph> &graph = flat.graphOf(loaded, methodName);
-  for (const NamedProgramPass &pass : programPipeline()) {
-    pass.run(*graph);
-    if (engine.verifyEach)
-      verify(*graph);
-  }
+  runProgramPipeline(*graph, engine.verifyEach, engine.testHooks);
   return graph;
 }
 

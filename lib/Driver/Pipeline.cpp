@@ -10,10 +10,23 @@
 #include "fusejit/Transforms/ProgramPasses.h"
 
 namespace fusejit {
+namespace {
+
+template <typename Pass, typename Run>
+void runUnderHooks(const Pass &pass, const Graph &graph, const TestHooks &hooks, Run run) {
+  if (hooks.mode == TestHooks::Mode::Evaluated && !pass.isRequired)
+    return;
+  std::string before = hooks.onReach ? print(graph) : "";
+  run();
+  if (hooks.onReach && print(graph) != before)
+    hooks.onReach(pass.name);
+}
+
+} // namespace
 
 std::span<const NamedProgramPass> programPipeline() {
   static constexpr auto passes = std::to_array<NamedProgramPass>({
-      {"lift-closures", liftClosures},
+      {"lift-closures", liftClosures, true},
       {"refine-values", refineValues},
       {"hoist-loop-invariants", hoistLoopInvariants},
   });
@@ -31,26 +44,37 @@ std::span<const NamedPass> pipeline() {
       // Those passes leave work for it.
       {"simplify", simplifyAlgebra},
       {"cse", eliminateCommonSubexpressions},
-      {"dce", eliminateDeadCode},
-      {"materialize-outputs", materializeOutputs},
-      {"native-steps", selectNativeSteps},
+      {"dce", eliminateDeadCode, true},
+      {"materialize-outputs", materializeOutputs, true},
+      {"native-steps", selectNativeSteps, true},
       {"choose-layouts", chooseLayouts},
-      {"fuse", fuse},
+      {"fuse", fuse, true},
   });
   return passes;
 }
 
-void optimize(Graph &graph, const PassContext &context, bool verifyEach, std::string_view stop) {
+void runProgramPipeline(Graph &graph, bool verifyEach, const TestHooks &hooks) {
+  for (const NamedProgramPass &pass : programPipeline()) {
+    runUnderHooks(pass, graph, hooks, [&] { pass.run(graph); });
+    if (verifyEach)
+      verify(graph);
+  }
+}
+
+void optimize(Graph &graph, const PassContext &context, bool verifyEach, std::string_view stop,
+              const TestHooks &hooks) {
   std::span passes = pipeline();
   while (!stop.empty() && !passes.empty() && passes.back().name != stop)
     passes = passes.first(passes.size() - 1);
   if (verifyEach)
     withPlace("after specialize", [&] { verify(graph); });
   for (const NamedPass &pass : passes) {
-    pass.run(graph, context);
-    for (const Node *node : graph.nodes())
-      if (node->is(kinds::recurrence))
-        pass.run(node->subgraph(), context);
+    runUnderHooks(pass, graph, hooks, [&] {
+      pass.run(graph, context);
+      for (const Node *node : graph.nodes())
+        if (node->is(kinds::recurrence))
+          pass.run(node->subgraph(), context);
+    });
     if (verifyEach)
       withPlace(fmt::format("after {}", pass.name), [&] { verify(graph); });
   }

@@ -1,6 +1,7 @@
 #include "PlanCache.h"
 
 #include "Drawing.h"
+#include "EvaluatingCompiler.h"
 
 #include "fusejit/Driver/Pipeline.h"
 #include "fusejit/Support/Check.h"
@@ -48,6 +49,8 @@ std::shared_ptr<const GuardedPlan> PlanCache::find(const Signature &signature) {
 
 std::vector<bool> PlanCache::symbolsFor(const Signature &signature) {
   std::vector<bool> symbolic(signature.numbers.size());
+  if (engine.testHooks.mode == TestHooks::Mode::Evaluated)
+    return symbolic;
   for (const auto &[position, size] : dynamic.findIn(signature))
     symbolic[position] = true;
   std::scoped_lock lock(mutex);
@@ -66,8 +69,9 @@ std::unique_ptr<Graph> PlanCache::lower(GuardedPlan &plan, Assumptions &assumpti
       specialize(region, plan.first.patterns(plan.symbolic), assumptions, options);
   if (inspection.remarks)
     inspection.remarks->clear();
-  optimize(*special.graph, {engine.target, assumptions, inspection.remarks}, engine.verifyEach,
-           inspection.stop);
+  bool fuses = engine.testHooks.mode == TestHooks::Mode::Fused;
+  optimize(*special.graph, {engine.target, assumptions, inspection.remarks, fuses},
+           engine.verifyEach, inspection.stop, engine.testHooks);
   plan.guards = assumptions.guards();
   plan.result = std::move(special.result);
   return std::move(special.graph);
@@ -111,7 +115,11 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
   auto plan = std::make_shared<GuardedPlan>();
   Assumptions assumptions;
   std::unique_ptr<Graph> graph = lowerFor(signature, *plan, assumptions, {});
-  plan->plan = buildPlan(*graph, assumptions, engine.kernels, engine.constants, threads);
+  EvaluatingCompiler evaluating(engine.kernels);
+  Compiler &compiler = engine.testHooks.mode == TestHooks::Mode::Evaluated
+                           ? static_cast<Compiler &>(evaluating)
+                           : engine.kernels;
+  plan->plan = buildPlan(*graph, assumptions, compiler, engine.constants, threads);
   engine.weights.adopt(plan->plan, plan->result);
   ++engine.compiles;
   std::scoped_lock lock(mutex);

@@ -6,6 +6,7 @@ fusejit_component(Runtime
   SOURCES
     CpuQuota.cpp
     Frame.cpp
+    GuardPages.cpp
     MemoryPlanner.cpp
     NativeSteps.cpp
     Plan.cpp

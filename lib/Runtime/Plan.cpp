@@ -76,7 +76,7 @@ public:
       else if (primitiveOf(*node) == Primitive::View)
         defineView(*node);
       else if (node->is(kinds::fusionGroup))
-        addStep(*node, {.kernel = *kernel++, .sites = sitesOf(node->subgraph())});
+        addGroup(*node, *kernel++, compiler);
       else if (node->is(kinds::recurrence))
         addStep(*node, {.recurrence = planRecurrence(*node, compiler)});
       else
@@ -127,8 +127,7 @@ private:
   }
 
   bool canFold(const Node &node) const {
-    return node.is(kinds::fusionGroup) &&
-           std::ranges::all_of(node.inputs(),
+    return std::ranges::all_of(node.inputs(),
                                [&](const Value *v) { return slotOf(v).home == Home::Constant; }) &&
            std::ranges::none_of(node.outputs(),
                                 [&](const Value *v) { return returned.contains(v); }) &&
@@ -136,9 +135,17 @@ private:
                                 [](const Node *n) { return usesSymbols(*n); });
   }
 
+  void addGroup(const Node &node, std::shared_ptr<const CompiledKernel> kernel,
+                const Compiler &compiler) {
+    if (kernel)
+      addStep(node, {.kernel = std::move(kernel), .sites = sitesOf(node.subgraph())});
+    else
+      addStep(node, {.native = compiler.stepFor(node)});
+  }
+
   void addStep(const Node &node, PlanStep step) {
     step.inputCount = node.inputs().size();
-    if (canFold(node))
+    if (step.kernel && canFold(node))
       return fold(node, std::move(step));
     step.summary = summarize(node);
     step.joinsWave =

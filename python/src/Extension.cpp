@@ -4,6 +4,7 @@
 #include "HostOps.h"
 #include "NumPy.h"
 #include "Results.h"
+#include "Testing.h"
 #include "fusejit/Support/Check.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -71,7 +72,7 @@ Module load(const std::filesystem::path &path, const std::optional<nb::bytes> &c
             const std::optional<std::string> &target, bool verify, const nb::iterable &hostOps,
             const std::optional<nb::dict> &dynamic, bool strict, std::optional<int64_t> arenaLimit,
             const std::optional<std::filesystem::path> &cacheFolder,
-            std::optional<int64_t> cacheLimit) {
+            std::optional<int64_t> cacheLimit, nb::handle testing) {
   if (threads && *threads < 1)
     fail("threads must be None or at least 1, not {}", *threads);
   Options options{.threads = threads.value_or(0), .target = target.value_or(""), .verify = verify};
@@ -82,6 +83,8 @@ Module load(const std::filesystem::path &path, const std::optional<nb::bytes> &c
   options.strict = strict;
   options.cache = {cacheFolder, cacheLimit.value_or(options.cache.limit)};
   options.arenaLimit = arenaLimit.value_or(options.arenaLimit);
+  if (!testing.is_none())
+    applyTesting(testing, options);
   if (!contents)
     return withoutGil([&] { return Module::load(path, options); });
   Arguments lent(weights, false);
@@ -223,7 +226,8 @@ void define(nb::module_ &extension) {
                 nb::kw_only(), "target"_a = nb::none(), "verify"_a = false,
                 "host_ops"_a = nb::tuple(), "dynamic"_a = nb::none(), "strict"_a = false,
                 "arena_limit"_a = nb::none(), "cache_dir"_a = nb::none(),
-                "cache_limit"_a = nb::none());
+                "cache_limit"_a = nb::none(), "_testing"_a = nb::none());
+  defineTesting(extension);
   extension.def("stages", Module::stages, "The stages that Module.explain can show, in order.");
 }
 

@@ -1,10 +1,9 @@
 #include "Compiled.h"
 
 #include "fusejit/Driver/Pipeline.h"
+#include "fusejit/Runtime/GuardPages.h"
 
 #include <algorithm>
-#include <sys/mman.h>
-#include <unistd.h>
 
 namespace fusejit::testing {
 
@@ -17,16 +16,9 @@ std::vector<Target> hostTargets() {
 }
 
 Tensor guardedTensor(DType dtype, const Dims &sizes, bool guardStart) {
-  auto page = static_cast<size_t>(getpagesize());
-  auto bytes = static_cast<size_t>(checkedByteSize(dtype, sizes));
-  size_t usable = (bytes + page - 1) / page * page;
-  size_t whole = usable + 2 * page;
-  auto *memory =
-      static_cast<char *>(mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(memory + page, usable, PROT_READ | PROT_WRITE);
-  Tensor tensor = Tensor::borrow(memory + page + (guardStart ? 0 : usable - bytes), dtype, sizes);
-  tensor.owner = {memory, [whole](void *start) { munmap(start, whole); }};
-  return tensor;
+  std::shared_ptr allocator = guardPageAllocator(guardStart);
+  AllocatorScope scope(allocator);
+  return Tensor::empty(dtype, sizes);
 }
 
 Compiled::Compiled(Graph &graph, const Target &target, Assumptions &assumptions, int threadLimit)

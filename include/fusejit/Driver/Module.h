@@ -22,6 +22,7 @@ namespace fusejit {
 class Method;
 class Model;
 struct State;
+struct TestHooks;
 
 /// A dimension of an input that varies between calls.
 struct DynamicDimension {
@@ -51,6 +52,8 @@ struct Options {
   CacheOptions cache;
   /// Told, on any thread but one at a time, how many of a plan's new kernels are ready.
   std::function<void(size_t done, size_t total)> onProgress;
+  /// For fusejit's own tests.
+  std::shared_ptr<const TestHooks> testHooks;
 };
 
 /// One of a model's inputs or outputs.

@@ -20,7 +20,8 @@ struct CompiledKernel {
 class Compiler {
 public:
   virtual ~Compiler() = default;
-  /// A kernel for each fusion group's subgraph. Equal groups get the same one.
+  /// A kernel for each fusion group's subgraph. Equal groups get the same one. A group that
+  /// gets none is left to stepFor().
   virtual std::vector<std::shared_ptr<const CompiledKernel>>
   compile(std::span<const Graph *const> groups, const Assumptions &assumptions,
           Threads &threads) = 0;

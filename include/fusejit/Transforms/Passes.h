@@ -13,6 +13,8 @@ struct PassContext {
   Assumptions &assumptions;
   /// If given, it gets a sentence for each pair of neighbours that do not fuse.
   std::vector<std::string> *remarks = nullptr;
+  /// If not, each primitive is a group of its own.
+  bool fuses = true;
 };
 
 /// Composes views and applies the identities that hold for every value, NaN and -0.0 included.

@@ -66,6 +66,8 @@ struct SpecializeOptions {
   bool hasThreads = false;
   /// The ops that the embedder runs.
   std::set<std::string, std::less<>> hostOps;
+  /// If given, it is told of each op that is applied.
+  std::function<void(std::string_view)> onOp;
 };
 
 struct Specialization {

@@ -103,6 +103,8 @@ private:
     size_t b = partition.clusterOf(second);
     if (!steps[first].primitive || !steps[second].primitive)
       return "a native step is no loop nest";
+    if (!context.fuses)
+      return "fusion is off";
     if (steps[first].isStatic != steps[second].isStatic)
       return "one is constant, and runs only once";
     if (partition.members(a).size() + partition.members(b).size() > largestGroup)

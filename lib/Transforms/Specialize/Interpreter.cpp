@@ -122,6 +122,8 @@ private:
   }
 
   Abstract apply(const Node &node, Values arguments) {
+    if (options.onOp)
+      options.onOp(node.kind());
     if (node.is(kinds::fork) || node.is(kinds::awaitable) || node.is("prim::awaitable_nowait"))
       return start(node, std::move(arguments));
     if (auto result = applyStructural(node, arguments, builder.assumptions))
