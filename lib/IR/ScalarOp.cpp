@@ -15,24 +15,24 @@ using enum ScalarDomain;
 
 /// In the order of ScalarOp.
 constexpr auto table = std::to_array<ScalarOpInfo>({
-    {"copy", 1, Any, 0},         {"cast", 1, Any, 1},       {"bitcast", 1, Any, 0},
-    {"neg", 1, Numbers, 1},      {"abs", 1, Numbers, 1},    {"not", 1, Bits, 1},
-    {"floor", 1, Floats, 1},     {"ceil", 1, Floats, 1},    {"round", 1, Floats, 1},
-    {"trunc", 1, Floats, 1},     {"sqrt", 1, Floats, 8},    {"exp", 1, Floats, 12},
-    {"expm1", 1, Floats, 20},    {"log", 1, Floats, 25},    {"log1p", 1, Floats, 40},
-    {"tanh", 1, Floats, 18},     {"erf", 1, Floats, 18},    {"sin", 1, Floats, 40},
-    {"cos", 1, Floats, 40},      {"tan", 1, Floats, 60},    {"asin", 1, Floats, 60},
-    {"acos", 1, Floats, 60},     {"atan", 1, Floats, 60},   {"sinh", 1, Floats, 60},
-    {"cosh", 1, Floats, 60},     {"asinh", 1, Floats, 100}, {"acosh", 1, Floats, 100},
-    {"atanh", 1, Floats, 100},   {"erfc", 1, Floats, 100},  {"lgamma", 1, Floats, 100},
-    {"add", 2, Numbers, 1},      {"sub", 2, Numbers, 1},    {"mul", 2, Numbers, 1},
-    {"div", 2, Numbers, 6},      {"rem", 2, Numbers, 40},   {"pow", 2, Floats, 100},
-    {"atan2", 2, Floats, 60},    {"min", 2, Ordered, 2},    {"max", 2, Ordered, 2},
-    {"and", 2, Bits, 1},         {"or", 2, Bits, 1},        {"xor", 2, Bits, 1},
-    {"shl", 2, Bits, 1},         {"shr", 2, Bits, 1},       {"ldexp", 2, Floats, 2},
-    {"eq", 2, Ordered, 1},       {"ne", 2, Ordered, 1},     {"lt", 2, Ordered, 1},
-    {"le", 2, Ordered, 1},       {"fma", 3, Floats, 1},     {"select", 3, Any, 1},
-    {"check_index", 3, Bits, 2},
+    {"copy", 1, Any, 0},        {"cast", 1, Any, 1},         {"bitcast", 1, Any, 0},
+    {"neg", 1, Numbers, 1},     {"abs", 1, Numbers, 1},      {"not", 1, Bits, 1},
+    {"floor", 1, Floats, 1},    {"ceil", 1, Floats, 1},      {"round", 1, Floats, 1},
+    {"trunc", 1, Floats, 1},    {"sqrt", 1, Floats, 8},      {"exp", 1, Floats, 12},
+    {"expm1", 1, Floats, 20},   {"log", 1, Floats, 25},      {"log1p", 1, Floats, 40},
+    {"tanh", 1, Floats, 18},    {"erf", 1, Floats, 18},      {"sigmoid", 1, Floats, 20},
+    {"sin", 1, Floats, 40},     {"cos", 1, Floats, 40},      {"tan", 1, Floats, 60},
+    {"asin", 1, Floats, 60},    {"acos", 1, Floats, 60},     {"atan", 1, Floats, 60},
+    {"sinh", 1, Floats, 60},    {"cosh", 1, Floats, 60},     {"asinh", 1, Floats, 100},
+    {"acosh", 1, Floats, 100},  {"atanh", 1, Floats, 100},   {"erfc", 1, Floats, 100},
+    {"lgamma", 1, Floats, 100}, {"add", 2, Numbers, 1},      {"sub", 2, Numbers, 1},
+    {"mul", 2, Numbers, 1},     {"div", 2, Numbers, 6},      {"rem", 2, Numbers, 40},
+    {"pow", 2, Floats, 100},    {"atan2", 2, Floats, 60},    {"min", 2, Ordered, 2},
+    {"max", 2, Ordered, 2},     {"and", 2, Bits, 1},         {"or", 2, Bits, 1},
+    {"xor", 2, Bits, 1},        {"shl", 2, Bits, 1},         {"shr", 2, Bits, 1},
+    {"ldexp", 2, Floats, 2},    {"eq", 2, Ordered, 1},       {"ne", 2, Ordered, 1},
+    {"lt", 2, Ordered, 1},      {"le", 2, Ordered, 1},       {"fma", 3, Floats, 1},
+    {"select", 3, Any, 1},      {"check_index", 3, Bits, 2},
 });
 static_assert(table.size() == static_cast<size_t>(ScalarOp::CheckIndex) + 1);
 
@@ -79,6 +79,8 @@ double evaluateFloat(ScalarOp op, double a, double b) {
     return std::tanh(a);
   case ScalarOp::Erf:
     return std::erf(a);
+  case ScalarOp::Sigmoid:
+    return 1 / (1 + std::exp(-a));
   case ScalarOp::Sin:
     return std::sin(a);
   case ScalarOp::Cos:

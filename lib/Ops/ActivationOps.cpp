@@ -30,7 +30,7 @@ Expr glu(Expr self, int64_t dim) {
   if (!self.assumptions().equal(half * 2, self.size(at)))
     fail("dimension {} of {} cannot be halved", dim, self.describe());
   return activate(self, [&](Expr x) {
-    return slice(x, at, 0, half) * (1 / (1 + exp(-slice(x, at, half, half))));
+    return slice(x, at, 0, half) * map(ScalarOp::Sigmoid, {slice(x, at, half, half)});
   });
 }
 

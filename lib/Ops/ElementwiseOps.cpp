@@ -161,8 +161,8 @@ void defineUnary(OpRegistry &ops) {
       return cast(body(operandAs(x, dtype)), dtype);
     });
   };
-  for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos, Tan, Asin, Acos, Atan,
-                      Sinh, Cosh, Atanh, Erfc, Lgamma})
+  for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sigmoid, Sin, Cos, Tan, Asin, Acos,
+                      Atan, Sinh, Cosh, Atanh, Erfc, Lgamma})
     defineFloat(info(op).name, unary(op));
   for (ScalarOp op : {Asinh, Acosh})
     defineFloat(info(op).name, [op](Expr x) {
@@ -173,7 +173,6 @@ void defineUnary(OpRegistry &ops) {
     });
   defineFloat("rsqrt", [](Expr x) { return 1 / sqrt(x); });
   defineFloat("reciprocal", [](Expr x) { return 1 / x; });
-  defineFloat("sigmoid", [](Expr x) { return 1 / (1 + exp(-x)); });
   // Working in float64 makes powers of the base exact, which a floor or a ceil may rely on.
   for (auto [name, base] : {std::pair("log2", std::numbers::ln2), {"log10", std::numbers::ln10}})
     defineFloat(name, [divisor = base](Expr x) { return log(cast(x, DType::Float64)) / divisor; });

@@ -32,7 +32,7 @@ struct Cell {
   static int64_t gatesOf(Kind kind) { return kind == Kind::Lstm ? 4 : kind == Kind::Gru ? 3 : 1; }
 };
 
-inline Expr sigmoid(Expr x) { return 1 / (1 + exp(-x)); }
+inline Expr sigmoid(Expr x) { return map(ScalarOp::Sigmoid, {x}); }
 
 /// The next states, for an input of [batch, features].
 States stepCell(Cell cell, Expr input, States states);

@@ -75,9 +75,9 @@ void checkEveryOp(const Target &target, DType dtype) {
   std::vector<std::pair<ScalarOp, DType>> maps;
   for (int to = 0; to <= static_cast<int>(DType::Float64); ++to)
     maps.emplace_back(Cast, static_cast<DType>(to));
-  for (ScalarOp op :
-       {Neg, Abs, Not, Floor, Ceil, Round, Trunc, Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos,
-        Add, Sub, Mul, Div,   Rem,  Pow,   Min,   Max,  And, Or,    Xor, Eq,    Ne,   Lt,  Le})
+  for (ScalarOp op : {Neg,   Abs,  Not, Floor,   Ceil, Round, Trunc, Sqrt, Exp, Expm1, Log,
+                      Log1p, Tanh, Erf, Sigmoid, Sin,  Cos,   Add,   Sub,  Mul, Div,   Rem,
+                      Pow,   Min,  Max, And,     Or,   Xor,   Eq,    Ne,   Lt,  Le})
     if (accepts(op, dtype))
       maps.emplace_back(op, isComparison(op) ? DType::Bool : dtype);
   std::vector<Tensor> expected;
@@ -126,7 +126,7 @@ TEST(CompiledScalarOps, InlinedFunctionsKeepTheirErrorBound) {
   for (int64_t i = 0; i < input.numel(); ++i)
     input.as<uint32_t>()[i] = static_cast<uint32_t>(i * stride);
   for (const Target &target : hostTargets())
-    for (ScalarOp op : {Exp, Expm1, Log, Log1p, Tanh, Erf}) {
+    for (ScalarOp op : {Exp, Expm1, Log, Log1p, Tanh, Erf, Sigmoid}) {
       std::pair map(op, DType::Float32);
       Tensor output = runMaps(target, {&input, 1}, {&map, 1}, nullptr)[0];
       double worst = 0;

@@ -28,6 +28,7 @@ enum class ScalarOp : uint8_t {
   Log1p,
   Tanh,
   Erf,
+  Sigmoid,
   Sin,
   Cos,
   Tan,

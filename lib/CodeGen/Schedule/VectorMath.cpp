@@ -60,22 +60,13 @@ class VectorMath {
 public:
   explicit VectorMath(const Writer &writer) : writer(writer) {}
 
-  /// e^x = 2^n * e^r, where |r| <= ln 2 / 2 and e^r = 1 + r * P(r) within 9.2e-8.
-  Reg exp(Reg x) const {
-    x = op(Min, real(89), op(Max, real(-110), x));
-    Reg n = op(Sub, fma(x, real(std::numbers::log2e), real(roundingBias)), real(roundingBias));
-    Reg r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
-    Reg power =
-        polynomial(r, {0.00828971807, 0.0418978408, 0.166676477, 0.499991506, 0.999999702, 1});
-    if (writer.target.isa == Target::Isa::Avx512 && x.lanes > 1)
-      return op(Ldexp, power, n);
-    // 2^n may overflow or be subnormal, while each of its halves is an ordinary number.
-    Reg whole = writer.cast(n, DType::Int32);
-    Reg half = op(ShiftRight, whole, integer(1));
-    auto twoTo = [&](Reg exponent) {
-      return fromExponentField(op(Add, exponent, integer(exponentBias)));
-    };
-    return op(Mul, op(Mul, power, twoTo(half)), twoTo(op(Sub, whole, half)));
+  Reg exp(Reg x) const { return scaledExp(op(Min, real(89), op(Max, real(-110), x)), 1); }
+
+  /// c / (c + c * e^-x). Without c, e^-x would overflow where the result is subnormal.
+  Reg sigmoid(Reg x) const {
+    constexpr double c = 0x1p-32;
+    Reg power = scaledExp(op(Min, real(110), op(Max, real(-30), writer.compute(Neg, {x}))), c);
+    return op(Div, real(c), op(Add, real(c), power));
   }
 
   /// e^x - 1 = 2^n * (e^r - 1) + (2^n - 1), from the series of e^r, which 7 terms give
@@ -143,6 +134,24 @@ public:
   }
 
 private:
+  /// `scale` * e^x, for a power of two. e^x = 2^n * e^r, where |r| <= ln 2 / 2 and e^r = 1 + r *
+  /// P(r) within 9.2e-8.
+  Reg scaledExp(Reg x, double scale) const {
+    Reg n = op(Sub, fma(x, real(std::numbers::log2e), real(roundingBias)), real(roundingBias));
+    Reg r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
+    Reg power = polynomial(
+        r, {0.00828971807, 0.0418978408, 0.166676477, 0.499991506, 0.999999702, 1}, scale);
+    if (writer.target.isa == Target::Isa::Avx512 && x.lanes > 1)
+      return op(Ldexp, power, n);
+    // 2^n may overflow or be subnormal, while each of its halves is an ordinary number.
+    Reg whole = writer.cast(n, DType::Int32);
+    Reg half = op(ShiftRight, whole, integer(1));
+    auto twoTo = [&](Reg exponent) {
+      return fromExponentField(op(Add, exponent, integer(exponentBias)));
+    };
+    return op(Mul, op(Mul, power, twoTo(half)), twoTo(op(Sub, whole, half)));
+  }
+
   /// A polynomial of degree 4 around the nearest multiple of 1/8. Its chain of dependent operations
   /// is a third as long as that of one formula for the whole range.
   Reg erfByPieces(Reg x) const {
@@ -172,10 +181,10 @@ private:
     return fma(op(Mul, scale, r), slope, op(Sub, real(1), scale));
   }
 
-  Reg polynomial(Reg x, std::initializer_list<double> coefficients) const {
-    Reg value = real(*coefficients.begin());
+  Reg polynomial(Reg x, std::initializer_list<double> coefficients, double scale = 1) const {
+    Reg value = real(*coefficients.begin() * scale);
     for (double coefficient : std::span(coefficients).subspan(1))
-      value = fma(value, x, real(coefficient));
+      value = fma(value, x, real(coefficient * scale));
     return value;
   }
 
@@ -230,6 +239,11 @@ Reg computeInline(const Writer &writer, ScalarOp op, const std::vector<Reg> &ope
   }
   if (op == Log1p)
     return logOnePlus(writer, x);
+  if (op == Sigmoid && result != DType::Float32) {
+    Reg one = writer.constant(1, result);
+    Reg power = writer.compute(Exp, {writer.compute(Neg, {x})});
+    return writer.compute(Div, {one, writer.compute(Add, {one, power})});
+  }
   if (result != DType::Float32)
     return writer.compute(op, operands);
   switch (op) {
@@ -243,6 +257,8 @@ Reg computeInline(const Writer &writer, ScalarOp op, const std::vector<Reg> &ope
     return math.tanh(x);
   case Erf:
     return math.erf(x);
+  case Sigmoid:
+    return math.sigmoid(x);
   default:
     return writer.compute(op, operands);
   }
