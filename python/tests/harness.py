@@ -19,7 +19,7 @@ PATIENCE_S = 200  # ends a child process that hangs
 
 def run_python(*arguments):
     """Return what a fresh interpreter prints. It must exit cleanly."""
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    environment = os.environ | {"PYTHONPATH": f"{BUILD}/python:{ROOT}/python/tests"}
     command = [sys.executable, *arguments]
     return subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE_S)
 

@@ -74,6 +74,7 @@ OLD_FORMS = [
     case("BatchNormalization", X, *floats(3, 3, 4), scales(3, 4), opset=7, spatial=0),
     case("Pow", f32(-np.inf, -0.0, 4), np.float32(0.5), opset=7, constant=[1]),
     case("Mean", X, X[0], X[0, 0], opset=8),
+    case("GlobalLpPool", IMAGE, opset=7, p=3),
     case("LRN", IMAGE, opset=7, size=3, alpha=0.5),
 ]
 
@@ -162,6 +163,8 @@ CODED = {"K": 32, "N": 5, "block_size": 32}
 QUANTISED = [
     case("QuantizeLinear", X, scales(3), signed(3), opset=13),
     case("DequantizeLinear", signed(2, 3, 4), scales(4), signed(4), opset=13, axis=-1),
+    microsoft("QuantizeLinear", X, scales(), signed()),
+    microsoft("DequantizeLinear", signed(2, 3, 4), scales(), signed()),
     case("DynamicQuantizeLinear", np.zeros(3, np.float32), outputs=3),
     case("MatMulInteger", unsigned(2, 3, 20), signed(20, 5), unsigned(), signed(5)),
     # Float32 could not hold these sums.

@@ -1,0 +1,1 @@
+"""Seeded programs that are compared with a reference. See docs/generator.md."""

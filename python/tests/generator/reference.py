@@ -1,0 +1,267 @@
+"""Decides whether a result is one that a right implementation could give.
+
+Eager PyTorch runs again with each inexact op's operands and results moved by a few units in the
+last place, and once with those ops in float64. How far that moves each element is its tolerance.
+So whatever exact ops compute must have PyTorch's bits, and an element is excused only if rounding
+really decides it.
+"""
+
+import contextlib
+import functools
+import math
+import re
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from aten_calls import functional_name
+
+NOISE_ULP = 2
+SAFETY = 4
+MOST_RUNS = 48
+LONGEST_SUM = 640
+
+EXACT = re.compile(
+    r"""add|r?sub|mul|div|neg|abs|reciprocal|floor|ceil|trunc|round|sign|fmod|remainder|frac
+    |eq|ne|lt|le|gt|ge|is\w+|logical_\w+|bitwise_\w+|signbit|copysign|where|masked_\w+|nan_to_num
+    |_to_copy|clone|copy|fill|zero|(new_)?(zeros|ones|full|empty)\w*|scalar_tensor|lift_fresh\w*
+    |cat|stack|flip|roll|repeat\w*|tri[lu]|\w+_pad(\dd|_nd)|pixel_\w+|\w+_scatter|diag_embed|im2col
+    |_unsafe_view|index|index_(select|fill|copy)|gather|take|embedding|scatter|_local_scalar_dense
+    |arg\w+|any|all|nonzero|count_nonzero|leaky_relu|_?unique\w*|searchsorted|\w+_copy""",
+    re.VERBOSE,
+)
+# Exact, but for which of 0 and -0 they give.
+TIES = re.compile(
+    r"a?(min|max)|aminmax|f(min|max)|(min|max)imum|clamp\w*|relu|hardtanh|threshold|sort|topk"
+    r"|cum(min|max)|(adaptive_)?max_pool\w+|(nan)?median|kthvalue|mode"
+)
+# Their error is small beside each element. That of the rest is small beside a typical one.
+RELATIVE = re.compile(
+    r"exp2?|expm1|log(2|10|1p)?|a?(sin|cos|tan)h?|atan2|erfc?|sigmoid|silu|r?sqrt|pow|_softmax"
+    r"|sum|mean|prod|cumsum|cumprod|b?mm|mv|dot|addmm|baddbmm"
+)
+
+
+class UnspecifiedError(Exception):
+    """PyTorch's result depends on rounding as a whole, or on the order in which it writes."""
+
+
+def is_float(value):
+    return isinstance(value, torch.Tensor) and value.is_floating_point()
+
+
+def require_one_meaning(target, operands):
+    places = torch.arange(target.untyped_storage().nbytes() // target.itemsize)
+
+    def places_of(x):
+        return places.as_strided(x.shape, x.stride(), x.storage_offset())
+
+    written = places_of(target)
+    if written.unique().numel() < written.numel():
+        raise UnspecifiedError
+    for x in pytree.tree_leaves(operands):
+        shares = isinstance(x, torch.Tensor) and x.untyped_storage() is target.untyped_storage()
+        read = places_of(x) if shares else written
+        if not torch.equal(read, written) and torch.isin(read, written).any():
+            raise UnspecifiedError
+
+
+@functools.cache
+def kind_of(op):
+    name = functional_name(op._opname)
+    if op.is_view or torch.Tag.inplace_view in op.tags or EXACT.fullmatch(name):
+        return "exact"
+    return "ties" if TIES.fullmatch(name) else "relative" if RELATIVE.fullmatch(name) else "typical"
+
+
+def typical_magnitude(x):
+    return float(x.double().nan_to_num(0, 0, 0).abs().mean()) if is_float(x) and x.numel() else 0
+
+
+def as_real(x):
+    return torch.view_as_real(x) if x.is_complex() else x
+
+
+def counts_as_contiguous(op):
+    """Whether fusejit may not follow the strides of its result, as docs/ops.md says."""
+    is_followed = op.is_view or op._schema.is_mutable or torch.Tag.pointwise in op.tags
+    return not is_followed and not re.search("clone|_to_copy|conv|pool|pad|cat", op._opname)
+
+
+def skips_an_infinity(op, args, result):
+    """Interpolation leaves out a dimension that keeps its size, as docs/ops.md says."""
+    if "upsample" not in op._opname or args[0].isfinite().all():
+        return False
+    return any(a == b for a, b in zip(args[0].shape[2:], result.shape[2:], strict=True))
+
+
+def error_growth(op, args):
+    """A running sum of n products errs by about sqrt(n) / 8 times what noise on them does."""
+    if op._opname in ("mm", "bmm", "addmm") and args[-1].itemsize > 2:
+        depth = args[-1].size(-2)
+    elif op._opname == "convolution" and args[1].itemsize > 2:
+        depth = args[1].select(int(args[6]), 0).numel() if args[1].numel() else 0
+    else:
+        return 1
+    return max(1, math.sqrt(min(depth, LONGEST_SUM)) / 8)
+
+
+def may_take_winograd(op, args):
+    """It may give NaN for an infinity, as docs/numerics.md says."""
+    return "conv" in op._opname and args[1].shape[2:] == (3, 3) and args[1].size(1) >= 48
+
+
+def in_float64(op, args, kwargs):
+    """This shows PyTorch's own error."""
+    result = op(*args, **kwargs)
+    wide = pytree.tree_map(lambda x: x.double() if is_float(x) else x, (args, kwargs))
+    with contextlib.suppress(RuntimeError):  # a dtype among the arguments may forbid it
+        exact = op(*wide[0], **wide[1])
+        for own, better in zip(*map(pytree.tree_leaves, (result, exact)), strict=True):
+            if is_float(own):
+                own.copy_(better)
+    return result
+
+
+class Rounding(TorchDispatchMode):
+    """Rounds as another implementation might."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.rng = torch.Generator().manual_seed(seed)
+        self.widens, self.snaps, self.straightens = seed == 2, seed == 3, seed == 4
+
+    def noise(self, x):
+        return torch.rand(x.shape, generator=self.rng, dtype=torch.float64) * 2 - 1
+
+    def moved(self, x, floor=0.0, growth=1):
+        """Each finite element, moved in proportion to itself and by up to `floor`."""
+        wide = x.double()
+        reach = wide.abs() * (growth * NOISE_ULP * torch.finfo(x.dtype).eps) + floor
+        result = wide + self.noise(x) * reach
+        if self.snaps:  # noise alone never makes two numbers equal, or one zero
+            grid = (2 * reach).log2().ceil().exp2()
+            result = (wide / grid).round() * grid
+        return torch.where(result.isfinite(), result, wide).to(x.dtype)
+
+    def operand(self, x, growth=1):
+        if not is_float(x):
+            return x
+        return torch.empty_like(x).copy_(self.moved(x, growth=growth))
+
+    def with_other_nans(self, x):
+        return torch.where(x.isnan() & (self.noise(x) < 0), -x, x) if is_float(x) else x
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs, writes = kwargs or {}, op._schema.is_mutable
+        if writes and isinstance(args[0], torch.Tensor):
+            require_one_meaning(args[0], args[1:])
+        # PyTorch may contract a + alpha * b.
+        kind = "relative" if kwargs.get("alpha", 1) != 1 else kind_of(op)
+        if op._opname in ("signbit", "copysign"):  # the sign of a NaN means nothing
+            args = pytree.tree_map_only(torch.Tensor, self.with_other_nans, args)
+        if self.straightens and counts_as_contiguous(op):
+            return pytree.tree_map_only(torch.Tensor, torch.Tensor.contiguous, op(*args, **kwargs))
+        if kind == "exact":
+            return op(*args, **kwargs)
+        if self.widens and kind != "ties" and not writes:
+            return in_float64(op, args, kwargs)
+        if kind != "ties" and not self.snaps:
+            growth = error_growth(op, args)
+            rest = pytree.tree_map(lambda x: self.operand(x, growth), args[writes:])
+            args = (*(x.copy_(self.operand(x)) for x in args[:writes]), *rest)
+        result = op(*args, **kwargs)
+        if skips_an_infinity(op, args, result):
+            raise UnspecifiedError
+        parts = pytree.tree_map_only(torch.Tensor, as_real, result)
+        for x in filter(is_float, pytree.tree_leaves(parts)):
+            if kind == "ties":
+                x.copy_(torch.where((x == 0) & (self.noise(x) < 0), -x, x))
+                continue
+            limits = torch.finfo(x.dtype)
+            floor = limits.tiny * (limits.eps if x.dtype == torch.float16 else 1)
+            if kind == "typical":
+                floor += limits.eps * max(map(typical_magnitude, (x, *args[:1])))
+            if "upsample" in op._opname and "nearest" not in op._opname:  # positions are rounded
+                floor *= max(args[0].shape[2:])
+            x.copy_(self.moved(x, floor))
+            if may_take_winograd(op, args) and self.snaps:
+                x.masked_fill_(x.isinf(), torch.nan)
+        return result
+
+
+def as_tensor(leaf):
+    return torch.tensor(leaf, dtype=torch.float64) if isinstance(leaf, float) else leaf
+
+
+def form_of(leaf):
+    """What must be equal whatever the rounding."""
+    return (leaf.dtype, tuple(leaf.shape)) if isinstance(leaf, torch.Tensor) else leaf
+
+
+def differs(a, b):
+    """By element. All NaNs are alike, and 0 is not -0."""
+    if not a.is_floating_point():
+        return a != b
+    return ((a != b) | (a.signbit() != b.signbit())) & ~(a.isnan() & b.isnan())
+
+
+def excused(actual, expected, other):
+    """The elements that `other`, which is as right as `expected`, shows to be in doubt."""
+    doubtful = differs(other, expected)
+    if not expected.is_floating_point():
+        return doubtful
+    spread = (other.double() - expected.double()).abs()
+    near = (actual.double() - expected.double()).abs() <= SAFETY * spread
+    return doubtful & (near | ~spread.isfinite())
+
+
+class Reference:
+    """`run()` gives eager PyTorch's outcome, from fresh inputs each time."""
+
+    def __init__(self, run):
+        self.run = run
+        self.expected = self.leaves(run())
+        self.others = []
+
+    @staticmethod
+    def leaves(outcome):
+        return [as_tensor(leaf) for leaf in pytree.tree_leaves(outcome)]
+
+    def other(self, number):
+        while len(self.others) <= number:
+            try:
+                leaves = self.leaves(self.run(Rounding(len(self.others))))
+            except Exception as error:
+                raise UnspecifiedError from error
+            if [*map(form_of, leaves)] != [*map(form_of, self.expected)]:
+                raise UnspecifiedError
+            self.others.append(leaves)
+        return self.others[number]
+
+    def require_stable(self):
+        self.other(MOST_RUNS - 1)
+
+    def find_fault(self, outcome):
+        """Describes the first thing in `outcome` that rounding does not explain."""
+        leaves = self.leaves(outcome)
+        forms = [[*map(form_of, side)] for side in (leaves, self.expected)]
+        if forms[0] != forms[1]:
+            self.require_stable()
+            return "form: got {}, expected {}".format(*forms)
+        for position, (actual, expected) in enumerate(zip(leaves, self.expected, strict=True)):
+            if not isinstance(actual, torch.Tensor):
+                continue
+            wrong = differs(actual, expected)
+            for number in range(MOST_RUNS):
+                if not wrong.any():
+                    break
+                wrong &= ~excused(actual, expected, self.other(number)[position])
+            if wrong.any():
+                at = tuple(wrong.nonzero()[0].tolist())
+                return (
+                    f"value: {int(wrong.sum())} of {wrong.numel()} in result {position}, "
+                    f"as at {at}: got {actual[at].item()}, expected {expected[at].item()}"
+                )
+        return None
