@@ -55,7 +55,10 @@ def test_shrinking_keeps_just_what_fails():
     calls = [{"x0": Data(torch.float32, (n, 9), "plain", "gaps"), "flag": True} for n in (5, 6)]
 
     def fails(program):
-        return "tanh" in program.source() and program.calls[0]["x0"].sizes[1] > 2
+        tally = campaign.Tally()
+        campaign.check(program, tally)
+        is_wide = program.calls[0]["x0"].sizes[1] > 2
+        return "aten::tanh" in tally.reached and is_wide
 
     small = shrink(Program(lines, ["v3"], calls), fails)
     assert small.lines == ["v2 = x0.tanh()"]
