@@ -103,20 +103,26 @@ private:
         window[dim.constant()] = operands[0].sizes[dim.constant()];
     }
     ScalarOp op = combinerOf(node);
+    bool isFloatSum = op == ScalarOp::Add && isFloat(dtype);
     Scalar total = identityOf(op, wide);
+    long double sum = total.toFloat();
     forEachCoordinate(window, [&](Dims step) {
       for (size_t dim = 0; dim < step.size(); ++dim)
         step[dim] += first[dim];
-      total = evaluate(op, std::array{total, read(operands[0], step).cast(wide)}, wide);
+      Scalar element = read(operands[0], step).cast(wide);
+      if (isFloatSum)
+        sum += element.toFloat();
+      else
+        total = evaluate(op, std::array{total, element}, wide);
     });
-    return total.cast(dtype);
+    return isFloatSum ? Scalar::fromFloat(static_cast<double>(sum), dtype) : total.cast(dtype);
   }
 
   Scalar matmul(const Dims &at) const {
     const Tensor &a = operands[0];
     size_t last = at.size() - 1;
     int64_t panel = node.has("panel") ? node.integer("panel") : 0;
-    double total = 0;
+    long double total = 0;
     for (int64_t k = 0; k < a.sizes[a.rank() - 1]; ++k) {
       Dims left = at;
       Dims right = at;
@@ -128,7 +134,7 @@ private:
       }
       total += readBroadcast(a, left).toFloat() * readBroadcast(operands[1], right).toFloat();
     }
-    return Scalar::fromFloat(total, dtype);
+    return Scalar::fromFloat(static_cast<double>(total), dtype);
   }
 
   const Node &node;

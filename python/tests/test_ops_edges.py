@@ -47,6 +47,15 @@ def test_traced_numbers_promote_as_numbers(tmp_path, text):
     agree(tmp_path, text, "traced", **inputs())
 
 
+def test_a_folded_float64_sum_is_as_accurate_as_a_computed_one(tmp_path):
+    program = Program(
+        "torch.full([500], 0.1, dtype=torch.double).sum() + x", {"x": torch.zeros(())}
+    )
+    assert program.load(tmp_path, "scripted")(*program.inputs).item() == pytest.approx(
+        50, abs=2e-14
+    )
+
+
 @pytest.mark.parametrize(
     "text",
     cases("""
