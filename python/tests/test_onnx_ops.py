@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusejit
-from onnx_harness import check, floats, integers, load, one_node
+from onnx_harness import check, floats, integers, load, one_node, parse
 
 X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 5, 6)
@@ -40,6 +40,11 @@ def scales(*sizes):
     return np.abs(floats(*sizes)) / 100 + np.float32(1e-3)
 
 
+ERASURE = """g (float[2, 3, 4] x) => (float[2, 2, 4] y) {
+    pieces = SplitToSequence <axis = 1> (x)
+    rest = SequenceErase (pieces)
+    y = ConcatFromSequence <axis = 1> (rest)
+}"""
 OLD_FORMS = [
     case("Clip", X * np.float32(np.inf), opset=7, min=-0.5),
     case("Clip", X, opset=10, min=-0.5, max=0.25),
@@ -75,6 +80,7 @@ OLD_FORMS = [
     case("Pow", f32(-np.inf, -0.0, 4), np.float32(0.5), opset=7, constant=[1]),
     case("Mean", X, X[0], X[0, 0], opset=8),
     case("GlobalLpPool", IMAGE, opset=7, p=3),
+    pytest.param(parse(ERASURE, opset=11), [X], id="SequenceErase-11"),
     case("LRN", IMAGE, opset=7, size=3, alpha=0.5),
 ]
 

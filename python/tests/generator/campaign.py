@@ -17,7 +17,7 @@ from generator.shrink import shrink
 from generator.writer import Writer
 
 # These take their ops in turn, so that a short run reaches them all.
-ONNX_PERIOD, OP_DB_PERIOD = 20, 4
+ONNX_PERIOD, OP_DB_PERIOD, RARE_PERIOD = 20, 4, 8
 PATIENCE_S = 120
 FORKING = multiprocessing.get_context("fork")
 
@@ -64,6 +64,8 @@ def program_for(seed):
     writer = Writer(rng)
     if seed % OP_DB_PERIOD == 1:
         return writer.write(lambda: recorded.lines_for(writer, seed // OP_DB_PERIOD))
+    if seed % RARE_PERIOD == 3:
+        return writer.write(lambda: writer.simple_statement(seed // RARE_PERIOD))
     return writer.write()
 
 

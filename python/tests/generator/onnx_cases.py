@@ -39,8 +39,9 @@ def names_by_op():
     """So that an op with one case comes up as often as one with a hundred."""
     names = {}
     for name, (model, *_) in known_cases().items():
-        last = model.graph.node[-1]
-        names.setdefault((last.domain, last.op_type), []).append(name)
+        for op in sorted({(node.domain, node.op_type) for node in model.graph.node}):
+            if len(model.graph.node) <= 3 or op[1] == model.graph.node[-1].op_type:
+                names.setdefault(op, []).append(name)
     return list(names.values())
 
 

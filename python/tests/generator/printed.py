@@ -31,7 +31,7 @@ CHECKS = """\
 def as_written(text, source):
     """TorchScript replaces an op's synonyms, which this puts back."""
     for name, op in re.findall(r"(v\d+) = torch\.ops\.aten\.(\w+)\(.*\)$", source, re.MULTILINE):
-        text = re.sub(rf"(%{name}(\.\d+)? : Tensor = aten::)\w+", rf"\g<1>{op}", text)
+        text = re.sub(rf"(%{name}(\.\d+)? : Tensor = aten::)\w+", rf"\g<1>{op}", text, count=1)
     return text
 
 

@@ -15,7 +15,8 @@ NUMBERS = """
 torch.ops.aten.IntImplicit(torch.tensor(n)) | torch.ops.aten.FloatImplicit(torch.tensor(r))
 torch.ops.aten.ScalarImplicit(torch.tensor(n)) | torch.as_tensor(a) | (n, m, 7)[n % 3]
 torch.jit.annotate(List[bool], ({x} > 0).flatten()[:5].tolist())
-(table.get(text) is None, table.get(text) is not None) | {x} + present(table.get(text))
+(table.get(text) is None, table.get(text) is not None)
+{x} + present(table.get(text)) + present(table.get('a'))
 """
 STRINGS = """
 (text.split(), text.split(',', 1), text.strip(), text.lstrip(), text.rstrip(' c'), text.upper())
@@ -121,7 +122,13 @@ torch.ops.aten.special_logsumexp({x}, {dims}) | F.instance_norm({x}) | torch.atl
 torch.ops.aten.reflection_pad2d({x}, [1, 1, 0, 1]) | torch.ops.aten.reflection_pad3d({x}, [1] * 6)
 torch.ops.aten.replication_pad1d({x}[0], [{k}, 1]) | torch.ops.aten.replication_pad3d({x}, [1] * 6)
 torch.ops.aten._adaptive_avg_pool3d({x}, [{k}, {j}, 2]) | torch.ops.aten.log_sigmoid({x})
-torch.ops.aten._upsample_nearest_exact2d({x}, [{k}, {K}])
+torch.ops.aten._upsample_nearest_exact2d({x}, [{k}, {K}]) | torch.isclose({x}, {same})
+torch.ops.aten._upsample_nearest_exact1d({x}[0], [{K}]) | torch.atleast_1d({x})
+torch.ops.aten.upsample_nearest3d({x}[None], [{k}, {j}, 3]) | torch._log_softmax({x}, {d}, False)
+torch.ops.aten._adaptive_avg_pool2d({x}, [{k}, {j}]) | torch.prelu({x}, {new:s[1],})
+torch.ops.aten.replication_pad2d({x}, [{k}, 0, 1, {j}]) | F.one_hot({positions:4, K}, 4)
+torch.max_pool1d_with_indices({x}[0], [{k}])[0] | torch.ops.aten.nonzero_numpy({x})[0]
+torch._native_batch_norm_legit({x}, None, None, True, 0.1, 0.5)[0]
 torch._trilinear({x}[0, 0], {new:k, s[3], s[3]}, {same}[0, 0], [1, 3], [0], [1, 2], [2, 3])
 torch._embedding_bag({x}[0, 0].contiguous(), {positions:s[2], K}, torch.arange(1))[0]
 torch._embedding_bag_forward_only({x}[0, 0].contiguous(), {positions:s[2], K}, torch.arange(1))[0]
@@ -149,4 +156,4 @@ FAMILIES = [
     family(1, "float", 3, 3, SEQUENCES),
     family(1, "float", 4, 4, IMAGES),
 ]
-ODDS = [len(family.templates) for family in FAMILIES]
+TEMPLATES = [(family, template) for family in FAMILIES for template in family.templates]

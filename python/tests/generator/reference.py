@@ -79,6 +79,11 @@ def typical_magnitude(x):
     return float(x.double().nan_to_num(0, 0, 0).abs().mean()) if is_float(x) and x.numel() else 0
 
 
+def gain_of(run):
+    """Later runs put the safety factor into their noise, where exact ops cannot round it away."""
+    return SAFETY if run >= MOST_RUNS // 2 else 1
+
+
 def as_real(x):
     return torch.view_as_real(x) if x.is_complex() else x
 
@@ -89,11 +94,14 @@ def counts_as_contiguous(op):
     return not is_followed and not re.search("clone|_to_copy|conv|pool|pad|cat", op._opname)
 
 
-def skips_an_infinity(op, args, result):
-    """Interpolation leaves out a dimension that keeps its size, as docs/ops.md says."""
-    if "upsample" not in op._opname or args[0].isfinite().all():
-        return False
-    return any(a == b for a, b in zip(args[0].shape[2:], result.shape[2:], strict=True))
+def is_a_known_difference(op, args):
+    """docs/ops.md lists these."""
+    if op._opname == "convolution":
+        return args[0].size(1) == 0
+    return (
+        re.search("upsample.*(linear|cubic|lanczos)|_fft", op._opname)
+        and not args[0].isfinite().all()
+    )
 
 
 def error_growth(op, args):
@@ -130,6 +138,7 @@ class Rounding(TorchDispatchMode):
     def __init__(self, seed):
         super().__init__()
         self.rng = torch.Generator().manual_seed(seed)
+        self.gain = gain_of(seed)
         self.widens, self.snaps, self.straightens = seed == 2, seed == 3, seed == 4
 
     def noise(self, x):
@@ -139,7 +148,7 @@ class Rounding(TorchDispatchMode):
         """Each finite element, moved in proportion to itself and by up to `floor`."""
         wide = x.double()
         reach = wide.abs() * (growth * NOISE_ULP * torch.finfo(x.dtype).eps) + floor
-        result = wide + self.noise(x) * reach
+        result = wide + self.noise(x) * reach * self.gain
         if self.snaps:  # noise alone never makes two numbers equal, or one zero
             grid = (2 * reach).log2().ceil().exp2()
             result = (wide / grid).round() * grid
@@ -157,6 +166,8 @@ class Rounding(TorchDispatchMode):
         kwargs, writes = kwargs or {}, op._schema.is_mutable
         if writes and isinstance(args[0], torch.Tensor):
             require_one_meaning(args[0], args[1:])
+        if is_a_known_difference(op, args):
+            raise UnspecifiedError
         # PyTorch may contract a + alpha * b.
         kind = "relative" if kwargs.get("alpha", 1) != 1 else kind_of(op)
         if op._opname in ("signbit", "copysign"):  # the sign of a NaN means nothing
@@ -172,8 +183,6 @@ class Rounding(TorchDispatchMode):
             rest = pytree.tree_map(lambda x: self.operand(x, growth), args[writes:])
             args = (*(x.copy_(self.operand(x)) for x in args[:writes]), *rest)
         result = op(*args, **kwargs)
-        if skips_an_infinity(op, args, result):
-            raise UnspecifiedError
         parts = pytree.tree_map_only(torch.Tensor, as_real, result)
         for x in filter(is_float, pytree.tree_leaves(parts)):
             if kind == "ties":
@@ -185,6 +194,8 @@ class Rounding(TorchDispatchMode):
                 floor += limits.eps * max(map(typical_magnitude, (x, *args[:1])))
             if "upsample" in op._opname and "nearest" not in op._opname:  # positions are rounded
                 floor *= max(args[0].shape[2:])
+            if op._opname == "native_layer_norm" and x is result[0]:  # the mean is rounded
+                floor = floor + limits.eps * (result[1] * result[2]).abs().nan_to_num(0, 0, 0)
             x.copy_(self.moved(x, floor))
             if may_take_winograd(op, args) and self.snaps:
                 x.masked_fill_(x.isinf(), torch.nan)
@@ -207,13 +218,13 @@ def differs(a, b):
     return ((a != b) | (a.signbit() != b.signbit())) & ~(a.isnan() & b.isnan())
 
 
-def excused(actual, expected, other):
+def excused(actual, expected, other, gain):
     """The elements that `other`, which is as right as `expected`, shows to be in doubt."""
     doubtful = differs(other, expected)
     if not expected.is_floating_point():
         return doubtful
     spread = (other.double() - expected.double()).abs()
-    near = (actual.double() - expected.double()).abs() <= SAFETY * spread
+    near = (actual.double() - expected.double()).abs() <= SAFETY / gain * spread
     return doubtful & (near | ~spread.isfinite())
 
 
@@ -257,7 +268,7 @@ class Reference:
             for number in range(MOST_RUNS):
                 if not wrong.any():
                     break
-                wrong &= ~excused(actual, expected, self.other(number)[position])
+                wrong &= ~excused(actual, expected, self.other(number)[position], gain_of(number))
             if wrong.any():
                 at = tuple(wrong.nonzero()[0].tolist())
                 return (

@@ -152,16 +152,16 @@ class Writer:
             self.values.append(name)
         return lines
 
-    def simple_statement(self):
+    def simple_statement(self, rare_turn=None):
         for _ in range(TRIES):
-            is_rare = self.rng.random() < 0.06
-            families, odds = (
-                (rare_ops.FAMILIES, rare_ops.ODDS) if is_rare else (FAMILIES, self.odds)
-            )
-            family = self.rng.choices(families, odds)[0]
+            if rare_turn is None:
+                family = self.rng.choices(FAMILIES, self.odds)[0]
+                template = self.rng.choice(family.templates)
+            else:
+                family, template = rare_ops.TEMPLATES[rare_turn % len(rare_ops.TEMPLATES)]
             holes = Holes(self, self.subject(family.kind, family.ranks))
             try:
-                text = self.rng.choice(family.templates).format_map(holes)
+                text = template.format_map(holes)
             except (IndexError, ValueError):  # {x} lacks a dimension, or an operand is too large
                 continue
             if not family.acts and (lines := self.define(text)):
