@@ -162,8 +162,15 @@ void defineUnary(OpRegistry &ops) {
     });
   };
   for (ScalarOp op : {Sqrt, Exp, Expm1, Log, Log1p, Tanh, Erf, Sigmoid, Sin, Cos, Tan, Asin, Acos,
-                      Atan, Sinh, Cosh, Atanh, Erfc, Lgamma})
+                      Atan, Atanh, Erfc, Lgamma})
     defineFloat(info(op).name, unary(op));
+  for (ScalarOp op : {Sinh, Cosh})
+    defineFloat(info(op).name, [op](Expr x) {
+      // SLEEF overflows with exp(x), a little before the result does.
+      Expr huge = abs(x) > (x.dtype() == DType::Float32 ? 88 : 709);
+      Expr near = map(op, {where(huge, where(x < 0, x + 1, x - 1), x)});
+      return where(huge, near * std::numbers::e, near);
+    });
   for (ScalarOp op : {Asinh, Acosh})
     defineFloat(info(op).name, [op](Expr x) {
       // SLEEF squares the argument, which must not overflow.

@@ -47,6 +47,15 @@ def test_traced_numbers_promote_as_numbers(tmp_path, text):
     agree(tmp_path, text, "traced", **inputs())
 
 
+@pytest.mark.parametrize(("dtype", "large"), [(torch.float32, 89.25), (torch.float64, 710.25)])
+def test_sinh_and_cosh_are_finite_up_to_their_own_overflow(tmp_path, dtype, large):
+    x = torch.tensor([large, -large, 1000, -0.0], dtype=dtype)
+    sinh, cosh = Program("x.sinh(), x.cosh()", {"x": x}).load(tmp_path, "scripted")(x)
+    expected = [math.sinh(large), -math.sinh(large), math.inf, 0]
+    assert sinh.tolist() == pytest.approx(expected)
+    assert cosh.tolist() == pytest.approx([math.cosh(large)] * 2 + [math.inf, 1])
+
+
 def test_a_folded_float64_sum_is_as_accurate_as_a_computed_one(tmp_path):
     program = Program(
         "torch.full([500], 0.1, dtype=torch.double).sum() + x", {"x": torch.zeros(())}
