@@ -142,7 +142,8 @@ Expr repeatHeads(Expr x, const Index &heads) {
 }
 
 Expr scaleScores(Expr products, const Index &depth, std::optional<double> scale) {
-  Expr count = cast(products.builder->index(depth), DType::Float64);
+  // Without features the products are zero, which an infinite scale would turn into NaN.
+  Expr count = cast(products.builder->index(max(depth, 1)), DType::Float64);
   return scale ? products * *scale : products * cast(1 / sqrt(count), products.dtype());
 }
 

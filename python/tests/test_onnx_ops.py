@@ -233,6 +233,12 @@ def test_fourier_transform_matches_numpy(inverse, tmp_path):
     np.testing.assert_allclose(load(tmp_path, model)(*inputs) @ [1, 1j], expected, atol=1e-13)
 
 
+def test_one_hot_takes_values_of_a_symbolic_size():
+    model, inputs = one_node("OneHot", [[1, 0], np.int64(2), f32(3, 5)])
+    model.graph.input[2].type.tensor_type.shape.dim[0].dim_param = "two"
+    assert fusejit.load(model.SerializeToString())(*inputs).tolist() == [[3, 5], [5, 3]]
+
+
 def test_group_norm_of_opset_18_has_parameters_for_each_group(tmp_path):
     scale, bias = floats(2, 2)
     model, inputs = one_node("GroupNormalization", [IMAGE, scale, bias], num_groups=2, epsilon=0.0)

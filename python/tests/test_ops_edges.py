@@ -56,6 +56,11 @@ def test_sinh_and_cosh_are_finite_up_to_their_own_overflow(tmp_path, dtype, larg
     assert cosh.tolist() == pytest.approx([math.cosh(large)] * 2 + [math.inf, 1])
 
 
+def test_attention_without_features_averages_the_values(tmp_path):
+    text = "F.scaled_dot_product_attention(x[:, :0], x[:, :0], x)"
+    agree(tmp_path, text, x=torch.arange(6.0).view(2, 3))
+
+
 def test_a_folded_float64_sum_is_as_accurate_as_a_computed_one(tmp_path):
     program = Program(
         "torch.full([500], 0.1, dtype=torch.double).sum() + x", {"x": torch.zeros(())}

@@ -45,7 +45,8 @@ Expr gatherTuples(Expr x, Expr indices, int64_t batchDims) {
 
 Expr oneHot(Expr indices, Expr depth, Expr values, int64_t axis) {
   Index count = integerOf(cast(depth, DType::Int64));
-  if (values.sizes() != Indices{2} || indices.assumptions().less(count, 0))
+  if (values.rank() != 1 || !values.assumptions().equal(values.size(0), 2) ||
+      indices.assumptions().less(count, 0))
     fail("expected a depth of zero or more, and two values");
   size_t dim = wrapDim(axis, indices.rank() + 1);
   Expr picks = unsqueeze(cast(indices, DType::Int64), dim);

@@ -2,6 +2,8 @@
 
 import re
 
+import torch
+
 OTHER_SPELLINGS = {
     r"aten::bitwise_not\(": "aten::__invert__(",
     r"prim::unchecked_cast\(": "prim::unchecked_unwrap_optional(",
@@ -31,7 +33,8 @@ CHECKS = """\
 def as_written(text, source):
     """TorchScript replaces an op's synonyms, which this puts back."""
     for name, op in re.findall(r"(v\d+) = torch\.ops\.aten\.(\w+)\(.*\)$", source, re.MULTILINE):
-        text = re.sub(rf"(%{name}(\.\d+)? : Tensor = aten::)\w+", rf"\g<1>{op}", text, count=1)
+        if op != "rsub":  # its operands were swapped too
+            text = re.sub(rf"(%{name}(\.\d+)? : Tensor = aten::)\w+", rf"\g<1>{op}", text, count=1)
     return text
 
 
@@ -39,8 +42,11 @@ def printed(graph, source):
     """None if text cannot hold the graph: it has weights, or functions that are not inlined."""
     for value in graph.inputs():
         value.setDebugName(value.debugName().split(".")[0])
+    torch._C._jit_pass_dce(graph)  # inlining leaves the functions behind as constants
     text = as_written(str(graph), source)
     if re.search(r"(Tensor|\)) = prim::Constant|Function|with prim::", text):
+        return None
+    if "output_size=" in source:  # printed by position, it reads as a number of repeats
         return None
     for usual, other in OTHER_SPELLINGS.items():
         text = re.sub(usual, other, text)

@@ -105,7 +105,7 @@ ENCODER = (
     f"{ATTENTION}, {{keep}}, {{flag}}, 1e-5, {', '.join(['{new:s[2],}'] * 4)}, "
     f"{linear('K', 's[2]')}, {linear('s[2]', 'K')}"
 )
-KEPT_TOKENS = "torch.ones({x}.shape[:2], dtype=torch.bool).tril({x}.size(1) - 1)"
+KEPT_TOKENS = "torch.ones({x}.shape[:2], dtype=torch.bool).tril({x}.size(1) - 2).flip(0)"
 SEQUENCES = " | ".join(
     [
         *(call for name, gates in GATES.items() for call in recurrent_calls(name, gates)),

@@ -88,6 +88,10 @@ def as_real(x):
     return torch.view_as_real(x) if x.is_complex() else x
 
 
+def contiguous(values):
+    return pytree.tree_map_only(torch.Tensor, torch.Tensor.contiguous, values)
+
+
 def counts_as_contiguous(op):
     """Whether fusejit may not follow the strides of its result, as docs/ops.md says."""
     is_followed = op.is_view or op._schema.is_mutable or torch.Tag.pointwise in op.tags
@@ -98,6 +102,8 @@ def is_a_known_difference(op, args):
     """docs/ops.md lists these."""
     if op._opname == "convolution":
         return args[0].size(1) == 0
+    if "flash_attention" in op._opname:
+        return not (args[0].isfinite().all() and args[1].isfinite().all())
     return (
         re.search("upsample.*(linear|cubic|lanczos)|_fft", op._opname)
         and not args[0].isfinite().all()
@@ -173,7 +179,8 @@ class Rounding(TorchDispatchMode):
         if op._opname in ("signbit", "copysign"):  # the sign of a NaN means nothing
             args = pytree.tree_map_only(torch.Tensor, self.with_other_nans, args)
         if self.straightens and counts_as_contiguous(op):
-            return pytree.tree_map_only(torch.Tensor, torch.Tensor.contiguous, op(*args, **kwargs))
+            # Some of PyTorch's kernels also misread operands that are not contiguous.
+            return contiguous(op(*contiguous(args), **kwargs))
         if kind == "exact":
             return op(*args, **kwargs)
         if self.widens and kind != "ties" and not writes:
