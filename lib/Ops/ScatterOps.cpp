@@ -50,6 +50,12 @@ void reduceInto(const Tensor &target, const Tensor &values, Name reduction, bool
                 const Write &write) {
   using enum ScalarOp;
   Combine combine = combineNamed(reduction);
+  // A running total in 16 bits would stop growing at 256 or 2,048.
+  if (isHalf(target.dtype) && (combine == Combine::Add || combine == Combine::Multiply)) {
+    Tensor totals = converted(target, DType::Float32);
+    reduceInto(totals, converted(values, DType::Float32), reduction, includesSelf, write);
+    return copyElements(converted(totals, target.dtype), target);
+  }
   auto number = [&](int64_t value) { return Tensor::scalar(Scalar::fromInt(value, target.dtype)); };
   if (!includesSelf) {
     ScalarOp op = std::array{Add, Add, Mul, Min, Max}.at(static_cast<size_t>(combine));

@@ -61,6 +61,13 @@ def test_attention_without_features_averages_the_values(tmp_path):
     agree(tmp_path, text, x=torch.arange(6.0).view(2, 3))
 
 
+@pytest.mark.parametrize("text", ["x.scatter_add(0, i, v)", "x.index_add(0, i[:, 0], v)"])
+def test_scattered_16_bit_sums_are_rounded_once(tmp_path, text):
+    given = {"x": torch.zeros(3, 2).bfloat16(), "v": torch.ones(512, 2).bfloat16()}
+    program = Program(text, given | {"i": torch.ones(512, 2).long()})
+    assert program.load(tmp_path, "scripted")(*program.inputs)[:, 0].tolist() == [0, 512, 0]
+
+
 def test_a_folded_float64_sum_is_as_accurate_as_a_computed_one(tmp_path):
     program = Program(
         "torch.full([500], 0.1, dtype=torch.double).sum() + x", {"x": torch.zeros(())}
