@@ -3,13 +3,15 @@
 #include "fusejit/IR/Primitives.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 namespace fusejit {
 namespace {
 
+/// Later uses tend to come last.
 bool isUsedAfter(const Value *value, const Node *last) {
-  return std::ranges::any_of(value->uses(), [&](const Use &use) {
+  return std::ranges::any_of(value->uses() | std::views::reverse, [&](const Use &use) {
     const Node *user = use.user;
     while (user->block() != last->block())
       user = user->block()->owner();

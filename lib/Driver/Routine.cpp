@@ -12,6 +12,11 @@
 namespace fusejit {
 namespace {
 
+/// Each split looks at all the nodes after it. So that the time stays within n log n, what is left
+/// after this many in a row is halved, if it is long.
+constexpr size_t mostSplitsInARow = 16;
+constexpr size_t fewestNodesToHalve = 1024;
+
 SpecializeOptions keepingAliases(SpecializeOptions options) {
   options.keepsAliases = true;
   return options;
@@ -23,15 +28,16 @@ SpecializeOptions keepingAliases(SpecializeOptions options) {
 class Stretch {
 public:
   /// Null if there is nothing to run.
-  static std::unique_ptr<Stretch> of(const Routine &routine, std::span<Node *const> nodes) {
+  static std::unique_ptr<Stretch> of(const Routine &routine, std::span<Node *const> nodes,
+                                     size_t splitsBefore = 0) {
     if (std::ranges::all_of(nodes, [](const Node *node) { return node->is(kinds::constant); }))
       return nullptr;
-    return std::make_unique<Stretch>(routine,
-                                     regionOf(routine.graph, {nodes.begin(), nodes.end()}));
+    return std::make_unique<Stretch>(routine, regionOf(routine.graph, {nodes.begin(), nodes.end()}),
+                                     splitsBefore);
   }
 
-  Stretch(const Routine &routine, const Region &region)
-      : routine(routine),
+  Stretch(const Routine &routine, const Region &region, size_t splitsBefore)
+      : routine(routine), splitsBefore(splitsBefore),
         plans(routine.engine, region, keepingAliases(routine.engine.specializing)) {
     auto slotsOf = [&](const std::vector<Value *> &values) {
       std::vector<size_t> slots(values.size());
@@ -58,6 +64,7 @@ public:
       split = stretch->split;
       run(split->before.get(), task, values);
       split->node.run(task, values);
+      run(split->between.get(), task, values);
       stretch = split->after.get();
     }
   }
@@ -66,19 +73,25 @@ public:
     std::string text;
     for (; stretch && stretch->split; stretch = stretch->split.load()->after.get())
       text += explain(stretch->split.load()->before.get(), stage) +
-              stretch->split.load()->node.explain(stage);
+              stretch->split.load()->node.explain(stage) +
+              explain(stretch->split.load()->between.get(), stage);
     return stretch ? text + stretch->plans.explainNewest(stage).value_or("# not yet run\n") : text;
   }
 
 private:
   struct Split {
     Split(const Routine &routine, std::span<Node *const> nodes, size_t position,
-          NeedsRuntime::Reason reason)
-        : before(of(routine, nodes.first(position))), node(routine, *nodes[position], reason),
-          after(of(routine, nodes.subspan(position + 1))) {}
+          NeedsRuntime::Reason reason, size_t inARow)
+        : before(of(routine, nodes.first(position))), node(routine, *nodes[position], reason) {
+      std::span rest = nodes.subspan(position + 1);
+      size_t half =
+          inARow >= mostSplitsInARow && rest.size() >= fewestNodesToHalve ? rest.size() / 2 : 0;
+      between = of(routine, rest.first(half));
+      after = of(routine, rest.subspan(half), half > 0 ? 0 : inARow);
+    }
     std::unique_ptr<Stretch> before;
     RuntimeNode node;
-    std::unique_ptr<Stretch> after;
+    std::unique_ptr<Stretch> between, after;
   };
 
   bool tryWhole(Task &task, Environment &values) {
@@ -118,11 +131,12 @@ private:
     std::span nodes = plans.region.nodes;
     size_t position = std::ranges::find(nodes, needs.node) - nodes.begin();
     require(position < nodes.size(), "the node that needs the runtime is the region's own");
-    owned = std::make_unique<Split>(routine, nodes, position, needs.reason);
+    owned = std::make_unique<Split>(routine, nodes, position, needs.reason, splitsBefore + 1);
     split = owned.get();
   }
 
   const Routine &routine;
+  size_t splitsBefore;
   PlanCache plans;
   std::vector<size_t> inputs, outputs, released;
   /// As in Signature::shown.

@@ -84,6 +84,22 @@ Expr scatter(Expr base, const std::vector<ViewStep> &steps, Expr values) {
   return values;
 }
 
+/// Each view copies the steps of its base. Short paths stay as they are, since a write is easier to
+/// carry back through each step alone.
+void shorten(std::vector<ViewStep> &steps) {
+  constexpr size_t mostStepsKeptApart = 16;
+  while (steps.size() > mostStepsKeptApart) {
+    ViewStep both{steps.back().sizes,
+                  applyMap(steps.end()[-2].map,
+                           applyMap(steps.back().map, coordinatesOf(steps.back().sizes)))};
+    if (std::ranges::any_of(both.map,
+                            [](const Index &at) { return at.complexity() > mostComplexIndex; }))
+      return;
+    steps.pop_back();
+    steps.back() = std::move(both);
+  }
+}
+
 } // namespace
 
 Expr replaceViewed(Expr base, Expr viewed, Expr values) {
@@ -156,6 +172,7 @@ void TensorObject::tryViewOf(const TensorObject &base) const {
     layout = {layout.offset + next->offset, next->strides};
   }
   steps->insert(steps->begin(), base.state->steps.begin(), base.state->steps.end());
+  shorten(*steps);
   *state = {base.state->memory, std::move(*steps),   std::move(layout), true,
             state->contents,    base.memory().writes};
 }

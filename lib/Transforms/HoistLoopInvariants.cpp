@@ -150,14 +150,20 @@ private:
 
   /// An invariant value, or its copy before the loop.
   Value *outside(Value *value) {
-    if (value->node()->block() != &body)
-      return value;
-    if (!copies.contains(value)) {
-      for (Value *input : value->node()->inputs())
-        outside(input);
-      graph.createClone(*value->node(), copies)->insertBefore(guardedLoop());
+    auto isMissing = [&](Value *needed) {
+      return needed->node()->block() == &body && !copies.contains(needed);
+    };
+    for (std::vector pending{value}; !pending.empty();) {
+      const Node &node = *pending.back()->node();
+      auto input = std::ranges::find_if(node.inputs(), isMissing);
+      if (!isMissing(pending.back()))
+        pending.pop_back();
+      else if (input != node.inputs().end())
+        pending.push_back(*input);
+      else
+        graph.createClone(node, copies)->insertBefore(guardedLoop());
     }
-    return copies.at(value);
+    return copies.contains(value) ? copies.at(value) : value;
   }
 
   /// The loop, once it is inside the test that it runs.

@@ -31,12 +31,16 @@ struct Quantity {
 using Property = Quantity::Property;
 using Facts = std::map<Quantity, int64_t>;
 
+/// Each branch copies the facts.
+constexpr size_t mostFacts = 128;
+
 struct Outcomes {
   Facts ifTrue, ifFalse;
 };
 
 Facts both(Facts a, const Facts &b) {
-  a.insert(b.begin(), b.end());
+  if (a.size() + b.size() <= mostFacts)
+    a.insert(b.begin(), b.end());
   return a;
 }
 
@@ -71,7 +75,6 @@ private:
   /// What holds at one point of a block.
   struct Known {
     Facts facts;
-    std::map<size_t, size_t> epochs;
     bool raised = false;
   };
 
@@ -91,8 +94,7 @@ private:
   void refineOther(Node &node, Known &known) {
     known.raised |= node.is("prim::RaiseException");
     // For a loop this comes first, since a later trip sees the writes of an earlier one.
-    for (size_t location : aliases.writtenBy(node))
-      known.epochs[location] = ++epochs;
+    noteWrites(node);
     // A loop may not run, so nothing that its body learns or raises holds after it.
     for (const Block *block : node.blocks()) {
       Known inside = known;
@@ -102,12 +104,17 @@ private:
       refineValues(node.subgraph());
     if (node.outputs().size() != 1 || node.has("keywords"))
       return;
-    if (auto quantity = queriedBy(node, known)) {
+    if (auto quantity = queriedBy(node)) {
       quantities.emplace(node.output(), *quantity);
       if (known.facts.contains(*quantity))
         dead.push_back(&node);
     }
     compare(node);
+  }
+
+  void noteWrites(const Node &node) {
+    for (size_t location : aliases.writtenBy(node))
+      epochs[location] = ++writes;
   }
 
   Quantity quantityOf(const Value *value) const {
@@ -126,13 +133,13 @@ private:
     return dead.back()->output();
   }
 
-  std::optional<Quantity> queriedBy(const Node &node, Known &known) {
+  std::optional<Quantity> queriedBy(const Node &node) {
     if (node.inputs().empty() || aliases.isWrittenAtAnyTime(node.input(0)))
       return std::nullopt;
     const Value *subject = node.input(0);
     Quantity quantity{Property::Length, subject};
     for (size_t location : aliases.locationsOf(subject))
-      quantity.epoch = std::max(quantity.epoch, known.epochs[location]);
+      quantity.epoch = std::max(quantity.epoch, epochs[location]);
     auto position = node.inputs().size() == 2 ? constantAs<int64_t>(node.input(1)) : std::nullopt;
     if ((node.is("aten::size") || node.is("prim::shape")) && node.inputs().size() == 1 &&
         !aliases.isWritten(node.output()))
@@ -203,19 +210,27 @@ private:
   void refineIf(const Node &node, Known &known) {
     Outcomes condition = outcomesOf(node.input(0));
     std::array sides{known, known};
+    // For each location that either side writes, its epoch at the end of that side.
+    std::array<std::map<size_t, size_t>, 2> ends;
     for (size_t side = 0; side < 2; ++side) {
+      for (size_t location : aliases.writtenBy(node))
+        ends[side][location] = epochs[location];
       sides[side].facts = both(known.facts, side == 0 ? condition.ifTrue : condition.ifFalse);
       refine(*node.blocks()[side], sides[side]);
+      for (auto &[location, epoch] : ends[side])
+        std::swap(epoch, epochs[location]);
     }
     for (const Value *output : node.outputs())
       outcomes[output] = joinOutcomes(node, output->index(), sides);
     if (sides[0].raised != sides[1].raised) {
-      known = std::move(sides[sides[0].raised ? 1 : 0]);
+      size_t survivor = sides[0].raised ? 1 : 0;
+      known = std::move(sides[survivor]);
+      for (auto [location, epoch] : ends[survivor])
+        epochs[location] = epoch;
       return;
     }
-    known = {common(sides[0].facts, sides[1].facts), sides[0].epochs, sides[0].raised};
-    for (size_t location : aliases.writtenBy(node))
-      known.epochs[location] = ++epochs;
+    known = {common(sides[0].facts, sides[1].facts), sides[0].raised};
+    noteWrites(node);
   }
 
   /// An outcome has the facts of every side that can give it.
@@ -237,7 +252,8 @@ private:
 
   Graph &graph;
   AliasAnalysis aliases;
-  size_t epochs = 0;
+  size_t writes = 0;
+  std::unordered_map<size_t, size_t> epochs;
   std::unordered_map<const Value *, Quantity> quantities, shapes;
   std::unordered_map<const Value *, Outcomes> outcomes;
   /// Nodes to remove if they end up unused.
