@@ -3,28 +3,54 @@
 #include "LiveValues.h"
 
 #include "fusejit/IR/Evaluator.h"
+#include "fusejit/Ops/Strides.h"
 
 #include <algorithm>
 
 namespace fusejit {
 namespace {
 
+/// With its own sizes, a tensor keeps its strides. With others, it keeps the order of its
+/// dimensions.
+Tensor zerosLike(const Tensor &tensor, const Dims &sizes) {
+  if (sizes == tensor.sizes && tensor.numel() > 0) {
+    auto [begin, end] = tensor.extent();
+    Tensor same = tensor;
+    Tensor memory = Tensor::zeros(DType::UInt8, {end - begin});
+    same.data = memory.as<char>() + (tensor.as<char>() - begin);
+    same.owner = memory.owner;
+    same.readOnly = false;
+    return same;
+  }
+  Tensor dense = Tensor::zeros(tensor.dtype, sizes);
+  if (tensor.isContiguous())
+    return dense;
+  std::vector<size_t> order = rowMajor(sizes.size());
+  std::ranges::stable_sort(order, std::greater(), [&](size_t dim) { return tensor.strides[dim]; });
+  dense.strides = evaluate(denseStrides(Indices(sizes.begin(), sizes.end()), order), {});
+  return dense;
+}
+
 /// Repeats or cuts `tensor` along each dimension, so that ids and masks keep valid values.
-Tensor resized(Tensor tensor, const Dims &sizes) {
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    Dims next = tensor.sizes;
-    next[dim] = sizes[dim];
-    Tensor result = Tensor::zeros(tensor.dtype, next);
-    for (int64_t done = 0; tensor.numel() > 0 && done < sizes[dim]; done += tensor.sizes[dim]) {
-      TensorView from = tensor;
-      TensorView to = result;
-      from.sizes[dim] = to.sizes[dim] = std::min(tensor.sizes[dim], sizes[dim] - done);
+Tensor resized(const Tensor &tensor, const Dims &sizes) {
+  Tensor result = zerosLike(tensor, sizes);
+  if (tensor.numel() == 0 || result.numel() == 0)
+    return result;
+  TensorView filled = result;
+  TensorView given = tensor;
+  for (size_t dim = 0; dim < sizes.size(); ++dim)
+    filled.sizes[dim] = given.sizes[dim] = std::min(sizes[dim], tensor.sizes[dim]);
+  copyElements(given, filled);
+  for (size_t dim = 0; dim < sizes.size(); ++dim)
+    for (int64_t &done = filled.sizes[dim]; done < sizes[dim];) {
+      TensorView from = filled;
+      from.sizes[dim] = std::min(done, sizes[dim] - done);
+      TensorView to = from;
       to.data = result.as<char>() + done * result.strides[dim] * byteSize(result.dtype);
       copyElements(from, to);
+      done += from.sizes[dim];
     }
-    tensor = std::move(result);
-  }
-  return sizes.empty() ? copyOf(tensor) : tensor;
+  return result;
 }
 
 /// The call's arguments, with the sizes in `numbers`.

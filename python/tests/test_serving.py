@@ -82,6 +82,20 @@ def test_strict_mode_names_the_inputs_that_it_refuses(prepared):
     assert module(torch.ones(2, 3, dtype=torch.int32)).tolist() == [3, 3]
 
 
+@pytest.mark.parametrize("dynamic", [None, {"x": [0, 2, 3]}])
+def test_prepare_keeps_the_layout_of_its_examples(save, dynamic):
+    def program(x):
+        return x.relu().sum(1)
+
+    def image(*sizes):
+        return torch.randn(sizes).to(memory_format=torch.channels_last)
+
+    module = fusejit.load(save(program, image(2, 3, 4, 5)), dynamic=dynamic, strict=True)
+    module.prepare(image(2, 3, 4, 5))
+    for sizes in [(2, 3, 4, 5)] + [(3, 3, 9, 7), (1, 3, 6, 6)] * bool(dynamic):
+        harness.assert_matches_eager(module, program, image(*sizes))
+
+
 class Counts(nn.Module):
     def __init__(self):
         super().__init__()
