@@ -66,14 +66,8 @@ public:
     cacheHits += wasCached;
     std::scoped_lock lock(mutex);
     auto found = loaded.find(name);
-    if (found == loaded.end()) {
-      auto tracker = jit->getMainJITDylib().createResourceTracker();
-      found =
-          loaded
-              .emplace(name, Loaded{link(name, std::move(object), tracker).toPtr<KernelFunction>(),
-                                    tracker})
-              .first;
-    }
+    if (found == loaded.end())
+      found = loaded.emplace(name, link(name, std::move(object))).first;
     ++found->second.users;
     return {name, found->second.function};
   }
@@ -122,14 +116,18 @@ private:
         .addPlugin(std::move(plugin));
   }
 
-  llvm::orc::ExecutorAddr link(const std::string &name, std::unique_ptr<llvm::MemoryBuffer> object,
-                               const llvm::orc::ResourceTrackerSP &tracker) {
+  Loaded link(const std::string &name, std::unique_ptr<llvm::MemoryBuffer> object) {
     uint64_t size = publishesNames ? emit::codeSizeOf(*object) : 0;
+    auto tracker = jit->getMainJITDylib().createResourceTracker();
     check(jit->addObjectFile(tracker, std::move(object)));
-    llvm::orc::ExecutorAddr address = take(jit->lookup(name));
+    llvm::Expected<llvm::orc::ExecutorAddr> found = jit->lookup(name);
+    // A symbol that failed to link, as when memory ran out, would stay and fail every later try.
+    if (!found)
+      llvm::consumeError(tracker->remove());
+    llvm::orc::ExecutorAddr address = take(std::move(found));
     if (publishesNames)
       emit::addToPerfMap(name, address.getValue(), size);
-    return address;
+    return {address.toPtr<KernelFunction>(), tracker};
   }
 
   /// There are few tiles, and they stay for the whole session.
@@ -141,7 +139,8 @@ private:
     emit::emitTile(backend.module(), tile, target);
     auto object = objectOf(backend, emit::digestOf(backend.describe())).first;
     std::scoped_lock lock(mutex);
-    link(tile.name(), std::move(object), jit->getMainJITDylib().getDefaultResourceTracker());
+    // A tracker that is dropped hands its code to the library's own.
+    link(tile.name(), std::move(object));
     tiles.insert(tile);
   }
 
