@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 namespace fusejit {
@@ -186,7 +187,11 @@ private:
         };
   }
 
-  std::map<std::string, std::vector<Overload>, std::less<>> overloads;
+  /// Lets a view of a name be looked up, as each op that runs between plans is.
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void; // NOLINT(readability-identifier-naming)
+  };
+  std::unordered_map<std::string, std::vector<Overload>, NameHash, std::equal_to<>> overloads;
   std::vector<Family> families;
 };
 
