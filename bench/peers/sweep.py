@@ -33,7 +33,8 @@ def time_here(call: Callable[[], object], count: int) -> float:
 
 
 def time_in(process: subprocess.Popen[str], interface: str, count: int) -> float:
-    assert process.stdin and process.stdout
+    assert process.stdin
+    assert process.stdout
     print(interface, count, file=process.stdin, flush=True)
     return float(process.stdout.readline())
 

@@ -28,7 +28,9 @@ void *kept(void *memory) {
 TEST(AllocationCounterTest, CountsEveryKindOfAllocation) {
   EXPECT_EQ(allocationsOf([] { std::free(kept(std::malloc(8))); }), 1);
   EXPECT_EQ(allocationsOf([] { std::free(kept(std::calloc(1, 8))); }), 1);
+#ifndef __SANITIZE_THREAD__ // which calls no hook for this one
   EXPECT_EQ(allocationsOf([] { std::free(kept(std::aligned_alloc(64, 64))); }), 1);
+#endif
   EXPECT_EQ(allocationsOf([] { operator delete(kept(operator new(8))); }), 1);
   constexpr std::align_val_t line{64};
   EXPECT_EQ(allocationsOf([] { operator delete(kept(operator new(8, line)), line); }), 1);

@@ -1,6 +1,7 @@
 #include "TextModules.h"
 
 #include <cstring>
+#include <thread>
 
 namespace fusejit {
 namespace {
@@ -61,6 +62,34 @@ TEST(ModuleTest, ThreadsDoNotChangeTheBits) {
     Tensors inputs{noise({rows, 256})};
     expectSameBits(shared.run(inputs), alone.run(inputs));
   }
+}
+
+TEST(ModuleTest, CallsGoOnWhileOthersCompileExplainAndLoad) {
+  Module shared = test::loadEncoder(2);
+  std::vector<Datum> first{noise({200, 256})};
+  Tensors inputs{first[0].get<Tensor>()};
+  Tensors expected = test::loadEncoder(1).run(inputs);
+  shared.run(inputs);
+  std::array<std::function<void(int)>, 4> jobs{
+      [&](int) { expectSameBits(test::loadEncoder(2).run(inputs), expected); },
+      [&](int) { EXPECT_THAT(shared.explain(first), testing::HasSubstr("fj::matmul")); },
+      [&](int round) {
+        // Other strides take another plan, which unpacks the weights and frees them again.
+        Tensors strided{test::restride(noise({200, 1024}), {3 + round, 256}, {1024, 1 + round})};
+        EXPECT_EQ(shared.run(strided)[0].sizes, Dims({3 + round, 300}));
+      },
+      [&](int) {
+        for (int call = 0; call < 20; ++call)
+          expectSameBits(shared.run(inputs), expected);
+        EXPECT_GE(shared.statistics().compiles, 1);
+      }};
+  std::vector<std::jthread> threads;
+  threads.reserve(jobs.size());
+  for (const auto &job : jobs)
+    threads.emplace_back([&job] {
+      for (int round = 0; round < 3; ++round)
+        job(round);
+    });
 }
 
 TEST(ModuleTest, ThreadsDoNotChangeTheBitsOfLongSums) {
