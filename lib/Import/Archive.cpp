@@ -124,8 +124,9 @@ void Archive::readInto(const std::string &name, std::span<char> bytes) const {
   if (bytes.size() > pieceBytes &&
       zip_stat(handle.get(), (folder + name).c_str(), 0, &status) == 0 &&
       status.comp_method == ZIP_CM_STORE && status.comp_size == bytes.size()) {
-    if (readStored(file.get(), bytes) != status.crc)
-      fail("the record '{}' is damaged: CRC error", name);
+    if (std::optional<uint32_t> crc = readStored(file.get(), bytes); crc != status.crc)
+      fail("the record '{}' is damaged: {}", name,
+           crc ? "CRC error" : zip_file_strerror(file.get()));
     return;
   }
   // libzip checks the CRC when a read meets the end.

@@ -44,7 +44,8 @@ public:
     if (mapped.empty())
       return;
     madvise(mapped.back().data(), mapped.back().size(), MADV_NOHUGEPAGE);
-    madvise(unused.data(), unused.size(), MADV_DONTNEED);
+    if (munmap(unused.data(), unused.size()) == 0)
+      mapped.back() = mapped.back().first(mapped.back().size() - unused.size());
     unused = {};
   }
 

@@ -23,5 +23,5 @@ assert "torch" not in sys.modules
 mapped = Path("/proc/self/maps").read_text().split()
 assert not any("libLLVM" in path for path in mapped)
 if "manylinux" in importlib.metadata.distribution("fusejit").read_text("WHEEL"):
-    bundled = ("libtbb.", "libtbb-", "libsleef", "libzip", "libfmt")
+    bundled = ("libtbb.", "libtbb-", "libsleef", "libzip", "libdeflate", "libfmt")
     assert all("fusejit.libs" in path for path in mapped if Path(path).name.startswith(bundled))

@@ -111,7 +111,7 @@ public:
 
   /// erf |x| = 1 - 2^(|x| * P(|x|)) within 3.7e-8. It is exactly 1 from 4.5 on.
   Reg erf(Reg x) const {
-    if (writer.target.isa == Target::Isa::Avx512 && x.lanes > 1)
+    if (writer.target.isa == Target::Isa::Avx512)
       return erfByPieces(x);
     Reg a = clampedMagnitude(x, 4.5);
     Reg rate = polynomial(a, {-5.97537946e-05, 0.000557353545, -0.00182816677, -0.00026511139,
