@@ -15,7 +15,7 @@ from harness import BUILD, ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 # Their code is part of fusejit or of its tests, not a use of it.
-ABOUT_THE_SOURCE = {"architecture.md", "development.md", "ops.md"}
+ABOUT_THE_SOURCE = {"architecture.md", "development.md", "generator.md", "ops.md"}
 
 # What the C example takes as given.
 C_TENSORS = """

@@ -1,4 +1,6 @@
-"""Defines torchvision's ops by ONNX Runtime's, so that programs can call them."""
+"""Defines torchvision's ops by ONNX Runtime's, so that programs can call them without it."""
+
+import importlib.util
 
 import numpy
 import torch
@@ -8,6 +10,10 @@ TORCHVISION = torch.library.Library("torchvision", "FRAGMENT")
 
 def define(schema):
     def register(function):
+        # A second definition would abort the process that imports torchvision.
+        if importlib.util.find_spec("torchvision"):
+            importlib.import_module("torchvision")
+            return
         TORCHVISION.define(schema)
         TORCHVISION.impl(schema.split("(")[0], function, "CompositeExplicitAutograd")
 
