@@ -83,7 +83,9 @@ struct Groups {
     std::vector<Keyed> keys;
     readKeys(Rows(flattened(slices), 0)[0], /*descending=*/false, keys);
     auto keysOf = [&](int64_t item) { return std::span(keys).subspan(item * width, width); };
-    std::vector<Keyed> items = width == 1 ? std::move(keys) : std::vector<Keyed>(count);
+    std::vector<Keyed> items(width == 1 ? 0 : count);
+    if (width == 1)
+      items.swap(keys);
     for (int64_t i = 0; width != 1 && i < count; ++i)
       items[i].position = i;
     // A stable sort by each column, from the last, orders the slices like words.

@@ -119,7 +119,7 @@ bool isTensor(nb::handle object) {
 }
 
 nb::object view(nb::handle tensor, Tensor &view) {
-  DLTensor exported{};
+  DLTensor exported{.device = {kDLCPU, 0}};
   nb::object keeper = exportTensor(tensor, exported, view.readOnly);
   view.dtype = dtypeOf(tensor, exported.dtype);
   view.sizes = Dims(std::span(exported.shape, exported.ndim));

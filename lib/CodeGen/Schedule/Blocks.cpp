@@ -1,6 +1,7 @@
 #include "Nest.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace fusejit::kernel {
 namespace {
@@ -112,10 +113,10 @@ private:
       setBlock(*vector, std::min(rows, longest), lanes * costliest->unroll);
       rows /= std::min(vector->capacity, context.hint(vector->var));
     }
-    for (auto axis = nest.axes.rbegin(); axis != nest.axes.rend(); ++axis)
-      if (&*axis != vector && (rows > 1 || neighboursIn(axis->var) > 1)) {
-        setBlock(*axis, rows, neighboursIn(axis->var));
-        rows /= axis->capacity;
+    for (Axis &axis : nest.axes | std::views::reverse)
+      if (&axis != vector && (rows > 1 || neighboursIn(axis.var) > 1)) {
+        setBlock(axis, rows, neighboursIn(axis.var));
+        rows /= axis.capacity;
       }
   }
 
