@@ -1,7 +1,7 @@
 #include "Aliasing.h"
 
+#include "ResultLayouts.h"
 #include "fusejit/Ops/Strides.h"
-
 #include "fusejit/Ops/Views.h"
 #include "fusejit/Support/Check.h"
 
@@ -23,56 +23,14 @@ std::span<const Abstract> itemsOrSelf(const Abstract &value) {
   return value.isSequence() ? std::span(value.items()) : std::span(&value, 1);
 }
 
-/// The operands from which an op takes a channels-last format, if it is one of those that do.
-struct FormatSources {
-  std::span<const Abstract> operands;
-  bool needsAll = false;
-};
-
-FormatSources formatSourcesOf(std::string_view name, std::span<const Abstract> arguments) {
-  constexpr std::string_view space = "aten::";
-  if (!name.starts_with(space))
-    return {};
-  name.remove_prefix(space.size());
-  auto has = [&](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
-  };
-  if (name == "cat" || name.starts_with("concat"))
-    return {arguments[0].items(), /*needsAll=*/true};
-  if (name.starts_with("conv") || name.starts_with("_conv"))
-    return {arguments.first(2)};
-  const Abstract &mode = arguments[std::min<size_t>(2, arguments.size() - 1)];
-  bool pads = name == "pad" && !(mode.is<std::string>() && mode.get<std::string>() == "circular");
-  if (pads || name == "roll" || name == "flip" ||
-      has({"pool", "batch_norm", "group_norm", "upsample_", "interpolate", "shuffle", "tion_pad",
-           "constant_pad"}))
-    return {arguments.first(1)};
-  return {};
-}
-
-/// Image ops give channels-last results for channels-last operands.
-void keepChannelsLast(const Schema &schema, std::span<const Abstract> arguments,
-                      const Abstract &result) {
-  auto [operands, needsAll] = formatSourcesOf(schema.name, arguments);
-  if (operands.empty())
-    return;
-  for (const Abstract &item : itemsOrSelf(result)) {
-    const auto *made = std::get_if<TensorObject>(&item);
-    if (!made || !made->read().builder->guardsSharing)
-      continue;
-    size_t rank = made->sizes().size();
-    // With four dimensions, the operand of a 3-D op has no batch.
-    bool isVolume = rank == 5 || schema.name.find("3d") != std::string::npos;
-    auto order = orderOfFormat(isVolume ? ChannelsLast3d : ChannelsLast, rank);
-    if (!order)
-      continue;
-    auto count = std::ranges::count_if(operands, [&](const Abstract &operand) {
-      return operand.is<TensorObject>() &&
-             suggestsOrder(made->read().assumptions(), operand.get<TensorObject>(), *order);
-    });
-    if (count > 0 && (!needsAll || count == std::ssize(operands)))
-      made->layOut(*order);
-  }
+void layOutBy(LayoutRule rule, const Schema &schema, std::span<const Abstract> arguments,
+              const Abstract &result) {
+  size_t position = 0;
+  for (const Abstract &item : itemsOrSelf(result))
+    if (const auto *made = std::get_if<TensorObject>(&item);
+        rule && made && made->read().builder->guardsSharing)
+      if (auto order = rule({schema, arguments, *made, position++}); !order.empty())
+        made->layOut(order);
 }
 
 } // namespace
@@ -86,7 +44,7 @@ std::optional<std::vector<size_t>> orderOfFormat(int64_t format, size_t rank) {
 }
 
 Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,
-                     bool pointwise) {
+                     LayoutRule rule) {
   if (arguments.empty() || !schema.touchesTensors)
     return result;
   const auto *self = std::get_if<TensorObject>(arguments.data());
@@ -100,9 +58,10 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
   if (schema.returns == Schema::Returns::View && arguments[0].isSequence())
     for (size_t i = 0; i < result.items().size(); ++i)
       result.items()[i].get<TensorObject>().tryViewOf(arguments[0].items()[i].get<TensorObject>());
-  keepChannelsLast(schema, arguments, result);
-  if (!result.is<TensorObject>())
+  if (!result.is<TensorObject>()) {
+    layOutBy(rule, schema, arguments, result);
     return result;
+  }
   const auto &made = result.get<TensorObject>();
   const Abstract *format = argumentNamed(schema, arguments, "memory_format");
   std::optional<std::vector<size_t>> order;
@@ -116,18 +75,10 @@ Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, 
       made.read().value == self->read().value && !(copy && copy->get<bool>()) &&
       (!order || self->isDense(*order)))
     return *self;
-  if (Builder &builder = *made.read().builder;
-      !order && (pointwise || format) && builder.guardsSharing) {
-    // A conversion follows only the tensor that it converts.
-    std::vector<TensorObject> operands;
-    for (const Abstract &operand : pointwise ? arguments : arguments.first(1))
-      if (operand.is<TensorObject>() &&
-          operand.get<TensorObject>().sizes().size() <= made.sizes().size())
-        operands.push_back(operand.get<TensorObject>());
-    order = pointwiseOrder(builder.assumptions, made.sizes(), operands);
-  }
   if (order)
     made.layOut(*order);
+  else
+    layOutBy(rule, schema, arguments, result);
   return result;
 }
 

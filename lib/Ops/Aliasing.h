@@ -14,9 +14,9 @@ std::optional<std::vector<size_t>> orderOfFormat(int64_t format, size_t rank);
 Expr replaceViewed(Expr base, Expr viewed, Expr values);
 
 /// Gives a new result PyTorch's strides, and the memory of its first argument where PyTorch would
-/// not copy. A `pointwise` op lays its result out like its operands.
+/// not copy.
 Abstract placeResult(const Schema &schema, std::span<const Abstract> arguments, Abstract result,
-                     bool pointwise);
+                     LayoutRule rule);
 
 /// Makes `result` the new value of the first argument, as the in-place form of the op does.
 void writeBack(const Schema &schema, std::span<const Abstract> arguments, const Abstract &result);

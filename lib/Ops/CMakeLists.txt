@@ -53,6 +53,7 @@ fusejit_component(Ops
     Registry.cpp
     Resampling.cpp
     ResizeOps.cpp
+    ResultLayouts.cpp
     SamplingOps.cpp
     ScalarOps.cpp
     ScatterOps.cpp

@@ -1,6 +1,7 @@
 // Einstein sums, and the products that are special cases of them.
 
 #include "Families.h"
+#include "fusejit/Ops/Strides.h"
 
 #include <algorithm>
 #include <cctype>
@@ -167,8 +168,18 @@ Labels parseLabels(std::string_view text, int hidden) {
   return labels;
 }
 
-/// If it `widensSums`, summing over a label of one operand makes integers int64, as torch.sum does.
-Expr einsum(std::string equation, std::vector<Expr> tensors, bool widensSums) {
+struct Subscripts {
+  std::vector<Labels> inputs;
+  Labels output;
+
+  /// Whether all of the label's uses are within one input.
+  bool isSummedAlone(int label) const {
+    auto hasIt = [&](const Labels &labels) { return holds(labels, label); };
+    return !hasIt(output) && std::ranges::count_if(inputs, hasIt) == 1;
+  }
+};
+
+Subscripts parseEquation(std::string equation, const std::vector<Expr> &tensors) {
   std::erase(equation, ' ');
   size_t arrow = equation.find("->");
   std::string_view rest = std::string_view(equation).substr(0, arrow);
@@ -195,12 +206,76 @@ Expr einsum(std::string equation, std::vector<Expr> tensors, bool widensSums) {
   for (int label : output)
     if (!holds(all, label) || std::ranges::count(output, label) > 1)
       fail("an output subscript of '{}' repeats, or belongs to no operand", equation);
-  for (size_t i = 0; widensSums && i < tensors.size(); ++i)
-    for (int label : inputs[i])
-      if (!isFloat(tensors[i].dtype()) && !holds(output, label) &&
-          std::ranges::count(all, label) == std::ranges::count(inputs[i], label))
-        tensors[i] = cast(tensors[i], DType::Int64);
+  return {inputs, output};
+}
+
+Expr einsum(const std::string &equation, const std::vector<Expr> &tensors) {
+  auto [inputs, output] = parseEquation(equation, tensors);
   return contractAll(tensors, inputs, output);
+}
+
+/// The order in memory of PyTorch's result. Its last step is a pointwise product, or a batched one
+/// whose rows belong to the side that comes first in the output.
+std::vector<size_t> orderOfEinsum(const Subscripts &subscripts, std::span<const Abstract> operands,
+                                  Expr result) {
+  const auto &[inputs, output] = subscripts;
+  bool contracts = std::ranges::any_of(inputs.back(), [&](int label) {
+    return !holds(subscripts.output, label) && !subscripts.isSummedAlone(label);
+  });
+  if (!contracts) {
+    std::vector<StridedSizes> factors;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto &x = operands[i].get<TensorObject>();
+      auto &[sizes, strides] =
+          factors.emplace_back(Indices(output.size(), 1), Indices(output.size(), 0));
+      for (size_t dim = 0; dim < inputs[i].size(); ++dim) {
+        size_t at = std::ranges::find(output, inputs[i][dim]) - output.begin();
+        if (at == output.size())
+          return rowMajor(output.size());
+        sizes[at] = x.sizes()[dim];
+        strides[at] = strides[at] + x.layout().strides[dim];
+      }
+    }
+    return pointwiseOrder(result.assumptions(), result.sizes(), factors);
+  }
+  // 0 for the batch, and then 1 and 2 for the sides.
+  std::vector<int> groups;
+  std::optional<bool> startsRight;
+  for (int label : output) {
+    bool isRight = holds(inputs.back(), label);
+    bool isLeft = std::any_of(inputs.begin(), inputs.end() - 1,
+                              [&](const Labels &labels) { return holds(labels, label); });
+    if (isLeft != isRight && !startsRight)
+      startsRight = isRight;
+    groups.push_back(isLeft == isRight ? 0 : isRight == startsRight ? 1 : 2);
+  }
+  std::vector<size_t> order = rowMajor(output.size());
+  std::ranges::stable_sort(order, {}, [&](size_t dim) { return groups[dim]; });
+  return order;
+}
+
+/// As in PyTorch, summing within one operand makes integers int64, and a lone operand that is only
+/// rearranged is viewed.
+Abstract torchEinsum(Builder &builder, const std::string &equation,
+                     const std::vector<Abstract> &operands) {
+  std::vector<Expr> tensors;
+  tensors.reserve(operands.size());
+  for (const Abstract &operand : operands)
+    tensors.push_back(FromAbstract<Expr>::convert(operand, builder));
+  Subscripts subscripts = parseEquation(equation, tensors);
+  bool sums = false;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    for (int label : subscripts.inputs[i])
+      if (subscripts.isSummedAlone(label)) {
+        sums = true;
+        tensors[i] = isFloat(tensors[i].dtype()) ? tensors[i] : cast(tensors[i], DType::Int64);
+      }
+  TensorObject result(contractAll(tensors, subscripts.inputs, subscripts.output));
+  if (tensors.size() == 1 && !sums)
+    result.tryViewOf(operands[0].get<TensorObject>());
+  else if (builder.guardsSharing)
+    result.layOut(orderOfEinsum(subscripts, operands, result.read()));
+  return result;
 }
 
 Expr tensordot(Expr a, Expr b, const Dimensions &left, const Dimensions &right) {
@@ -262,13 +337,9 @@ Expr cross(Expr a, Expr b, int64_t dim) {
 } // namespace
 
 void defineContractionOps(OpRegistry &ops) {
-  for (bool isTorch : {true, false})
-    ops.define(isTorch
-                   ? "aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor"
-                   : "onnx::Einsum(str equation, Tensor[] tensors) -> Tensor",
-               [isTorch](const std::string &equation, const std::vector<Expr> &tensors) {
-                 return einsum(equation, tensors, isTorch);
-               });
+  ops.define("aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor(lone)",
+             torchEinsum);
+  ops.define("onnx::Einsum(str equation, Tensor[] tensors) -> Tensor", einsum);
   ops.define("aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, "
              "int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
              trilinear);
@@ -291,7 +362,7 @@ void defineContractionOps(OpRegistry &ops) {
   ops.define("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) "
              "-> Tensor",
              [](Expr a, Expr b, Expr weight, MaybeExpr bias) {
-               Expr result = einsum("...i,oij,...j->...o", {a, weight, b}, false);
+               Expr result = einsum("...i,oij,...j->...o", {a, weight, b});
                return bias ? applyTensorOp("aten::add", result, {*bias}) : result;
              });
   ops.define("aten::trace(Tensor self) -> Tensor", [](Expr self) {

@@ -1,5 +1,6 @@
 #include "Aliasing.h"
 #include "Families.h"
+#include "ResultLayouts.h"
 
 #include <algorithm>
 
@@ -109,7 +110,9 @@ void OpRegistry::addFamily(std::string_view name, void (*define)(OpRegistry &), 
 }
 
 OpRegistry::Overload &OpRegistry::add(std::string_view schema) {
-  return add({.schema = Schema::parse(schema), .pointwise = families.back().pointwise});
+  Overload overload{.schema = Schema::parse(schema)};
+  overload.layout = layoutRuleOf(overload.schema, families.back().pointwise);
+  return add(std::move(overload));
 }
 
 OpRegistry::Overload &OpRegistry::add(Overload overload) {
@@ -173,8 +176,9 @@ OpRegistry::Effects OpRegistry::effectsOf(std::string_view kind,
       join(result, schema.result);
       if (inPlace || schema.writesFirst)
         join(effects.writes, schema.touchesTensors ? Type::Kind::Tensor : Type::Kind::List);
-      bool passesOn =
-          !schema.touchesTensors && (schema.result != Type::Kind::Int || schema.writesFirst);
+      bool passesOn = schema.touchesTensors
+                          ? schema.viewsLoneOperand
+                          : schema.result != Type::Kind::Int || schema.writesFirst;
       bool givesFirst = inPlace || schema.writesFirst || schema.returns != Schema::Returns::New;
       effects.aliases = std::max(effects.aliases, passesOn ? All : givesFirst ? First : None);
     }
@@ -190,7 +194,7 @@ Abstract OpRegistry::Call::run(Builder &builder) const {
   Abstract result = isNative() ? planNative(builder) : overload->definition(builder, arguments);
   if (builder.mayDefer && !schema.touchesTensors && builder.assumptions.pinCount() != pins)
     throw NeedsRuntime();
-  result = placeResult(schema, arguments, std::move(result), overload->pointwise);
+  result = placeResult(schema, arguments, std::move(result), inPlace ? nullptr : overload->layout);
   if (!inPlace)
     return result;
   writeBack(schema, arguments, result);

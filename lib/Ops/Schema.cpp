@@ -119,6 +119,7 @@ Schema Schema::parse(std::string_view text) {
     return text.substr(close).find(mark) != std::string_view::npos;
   };
   schema.viewMayBeSelf = marks("(a|self)");
+  schema.viewsLoneOperand = marks("(lone)");
   schema.returns = marks("(a)") || schema.viewMayBeSelf ? Returns::View
                    : marks("(self)")                    ? Returns::SelfIfUnchanged
                                                         : Returns::New;

@@ -78,25 +78,23 @@ bool suggestsOrder(Assumptions &assumptions, const TensorObject &x,
 }
 
 std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &sizes,
-                                   std::span<const TensorObject> operands) {
+                                   std::span<const StridedSizes> operands) {
   std::vector<size_t> order = rowMajor(sizes.size());
-  if (std::ranges::all_of(operands, [](const TensorObject &x) {
-        return isContiguous(x.sizes(), x.layout().strides);
-      }))
+  if (std::ranges::all_of(operands,
+                          [](const StridedSizes &x) { return isContiguous(x.sizes, x.strides); }))
     return order;
   // A channels-last first operand decides alone, so a network of such tensors needs no guards.
   std::vector<size_t> image = channelsLastOrder(sizes.size());
-  if (sizes.size() >= 4 && operands[0].sizes() == sizes &&
-      operands[0].layout().strides == denseStrides(sizes, image))
+  if (sizes.size() >= 4 && operands[0].sizes == sizes &&
+      operands[0].strides == denseStrides(sizes, image))
     return image;
-  auto strideOf = [&](const TensorObject &x, size_t dim) -> Index {
-    size_t missing = sizes.size() - x.sizes().size();
-    return dim < missing || assumptions.equal(x.sizes()[dim - missing], 1)
-               ? 0
-               : x.layout().strides[dim - missing];
+  auto strideOf = [&](const StridedSizes &x, size_t dim) -> Index {
+    size_t missing = sizes.size() - x.sizes.size();
+    return dim < missing || assumptions.equal(x.sizes[dim - missing], 1) ? 0
+                                                                         : x.strides[dim - missing];
   };
   auto compare = [&](size_t inner, size_t outer) {
-    for (const TensorObject &operand : operands) {
+    for (const StridedSizes &operand : operands) {
       Index a = strideOf(operand, inner);
       Index b = strideOf(operand, outer);
       if (assumptions.equal(a, 0) || assumptions.equal(b, 0))

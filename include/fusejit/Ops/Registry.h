@@ -72,7 +72,7 @@ class OpRegistry {
   struct Overload {
     Schema schema;
     Definition definition;
-    bool pointwise;
+    LayoutRule layout;
     /// A native op has these in place of a definition.
     Adapted<Planned> plan;
     NativeBody native;

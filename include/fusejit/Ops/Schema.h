@@ -36,6 +36,8 @@ struct Schema {
   Returns returns = Returns::New;
   /// Whether a view of unchanged sizes is the first argument itself, as `Tensor(a|self)` marks.
   bool viewMayBeSelf = false;
+  /// Whether it may view the only tensor in its second argument, as `Tensor(lone)` marks.
+  bool viewsLoneOperand = false;
   bool returnsTuple = false;
   /// Whether it sees the strides and the whole memory of its first argument, as `Tensor(strided)`
   /// marks.
@@ -59,5 +61,8 @@ struct Schema {
   std::optional<std::vector<Abstract>>
   bind(std::span<const Abstract> given, std::span<const std::string> keywords, bool lenient) const;
 };
+
+struct NewResult;
+using LayoutRule = std::vector<size_t> (*)(const NewResult &);
 
 } // namespace fusejit

@@ -21,9 +21,13 @@ std::optional<Indices> reshapedStrides(Assumptions &assumptions, const Indices &
 bool suggestsOrder(Assumptions &assumptions, const TensorObject &x,
                    const std::vector<size_t> &order);
 
+struct StridedSizes {
+  Indices sizes, strides;
+};
+
 /// The order of a pointwise op's result. The first operand that tells two dimensions apart decides
 /// between them.
 std::vector<size_t> pointwiseOrder(Assumptions &assumptions, const Indices &sizes,
-                                   std::span<const TensorObject> operands);
+                                   std::span<const StridedSizes> operands);
 
 } // namespace fusejit
