@@ -7,12 +7,17 @@
 #include "fusejit/Transforms/FieldData.h"
 #include "fusejit/Transforms/Flatten.h"
 
+#include <atomic>
+
 namespace fusejit {
 namespace {
 
 // What `__setstate__` takes and makes are fields of a state, since only a state can hold objects.
 constexpr const char *savedField = "saved";
 constexpr const char *restoredField = "restored";
+
+/// Loading takes no deadline, so this bounds the turns of loops and the long kernels that it runs.
+constexpr int64_t mostSteps = 2'000'000;
 
 /// state.restored = new object; state.restored.__setstate__(state.saved)
 Function restorerOf(const std::string &className) {
@@ -31,8 +36,8 @@ Function restorerOf(const std::string &className) {
   return function;
 }
 
-Dict runSetState(Engine &engine, const Program &program, const std::string &className,
-                 Datum saved) {
+Dict runSetState(Engine &engine, const Program &program, const std::string &className, Datum saved,
+                 const CallOptions &limits) {
   std::unique_ptr<Graph> graph = inlineCalls(program, restorerOf(className));
   liftClosures(*graph);
   checkOpsAreKnown(*graph, engine.specializing);
@@ -41,7 +46,7 @@ Dict runSetState(Engine &engine, const Program &program, const std::string &clas
   State state;
   state.fields = newState(
       {{std::string(savedField), std::string(restoredField)}, {std::move(saved), Datum()}});
-  method.runRoutine(workspace, Signature(), state, {});
+  method.runRoutine(workspace, Signature(), state, limits);
   return toDatum(state.fields.itemsOf(Type::Kind::Class).back()).get<Dict>();
 }
 
@@ -49,6 +54,12 @@ Dict runSetState(Engine &engine, const Program &program, const std::string &clas
 
 void restoreSavedStates(Engine &engine, Program &program) {
   std::optional<FieldData> data;
+  std::atomic<int64_t> steps = 0;
+  CallOptions limits{.cancelled = [&] {
+    if (++steps > mostSteps)
+      fail("restoring the model's state takes more than the limit of {} steps", mostSteps);
+    return false;
+  }};
   // An object comes before those that it holds, which have to be whole first.
   for (size_t index = program.objects.size(); index-- > 0;) {
     Object &object = *program.objects[index];
@@ -57,8 +68,9 @@ void restoreSavedStates(Engine &engine, Program &program) {
     if (!data)
       data.emplace(program);
     withPlace(qualify(object.className, "__setstate__"), [&] {
-      setFields(program, object,
-                runSetState(engine, program, object.className, data->of(*object.savedState)));
+      setFields(
+          program, object,
+          runSetState(engine, program, object.className, data->of(*object.savedState), limits));
     });
     object.savedState.reset();
   }

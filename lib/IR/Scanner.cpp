@@ -6,6 +6,8 @@
 namespace fusejit {
 namespace {
 
+constexpr std::string_view lineEnds = "\r\n";
+
 template <typename Number, typename... Base>
 std::optional<Number> parseAs(std::string_view text, Base... base) {
   Number value = 0;
@@ -52,7 +54,7 @@ Scanner::Scanner(std::string_view text) : text(text) {
 }
 
 void Scanner::step() {
-  if (text[position++] == '\n') {
+  if (char c = text[position++]; c == '\n' || (c == '\r' && peek() != '\n')) {
     ++lineNumber;
     lineStart = position;
     firstOnLine = true;
@@ -62,7 +64,7 @@ void Scanner::step() {
 void Scanner::skipSpace() {
   for (char c = peek(); c == ' ' || (c >= '\t' && c <= '\r') || c == '#'; c = peek()) {
     if (c == '#')
-      position = std::min(text.find('\n', position), text.size());
+      position = std::min(text.find_first_of(lineEnds, position), text.size());
     else
       step();
   }
@@ -77,7 +79,7 @@ std::string_view Scanner::take(size_t length) {
   return token;
 }
 
-void Scanner::skipLine() { take(rest().find('\n')); }
+void Scanner::skipLine() { take(rest().find_first_of(lineEnds)); }
 
 bool Scanner::sees(std::string_view token) const {
   std::string_view next = rest();

@@ -28,10 +28,10 @@ Target Target::named(std::string_view name) {
 
 bool Target::runsOnHost() const {
 #ifdef __x86_64__
+  // Kernels may use all of a level, such as F16C and BMI2.
   if (isa == Isa::Avx512)
-    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq");
-  return isa == Isa::Avx2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return __builtin_cpu_supports("x86-64-v4");
+  return isa == Isa::Avx2 && __builtin_cpu_supports("x86-64-v3");
 #else
   return isa == Isa::Neon;
 #endif

@@ -106,6 +106,26 @@ def test_setstate(save, nested):
         torch.testing.assert_close(ours(x), theirs(x))
 
 
+class Endless(nn.Module):
+    @torch.jit.export
+    def __getstate__(self):
+        return [1], self.training
+
+    @torch.jit.export
+    def __setstate__(self, state: tuple[list[int], bool]):
+        while state[0][0] > 0:
+            state[0][0] = state[0][0] % 5 + 1
+        self.training = state[1]
+
+    def forward(self, x):
+        return x
+
+
+def test_setstate_cannot_run_for_ever(save):
+    with pytest.raises(fusejit.Error, match=r"__setstate__.*limit of 2000000 steps"):
+        fusejit.load(save(Endless(), script=True))
+
+
 def test_a_pickle_cannot_run_code(save, tmp_path):
     class Writer:
         def __reduce__(self):

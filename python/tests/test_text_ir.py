@@ -34,6 +34,7 @@ def test_weights_come_from_the_state_dict(write_ir, program):
     "retype",
     [
         pytest.param(lambda text: text.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(lambda text: text.replace("\n", " # note\r"), id="cr"),
         pytest.param(lambda text: "\ufeff" + text, id="byte-order-mark"),
         pytest.param(lambda text: text.replace(" ", "\t"), id="tabs"),
         pytest.param(lambda text: "# Größe\n\n" + text.replace("\n", " # (%a\n"), id="comments"),
@@ -78,3 +79,12 @@ def test_the_example_is_an_lstm_cell():
     module = fusejit.load(ROOT / "examples/lstm_cell/lstm_cell.ir", verify=True)
     result = module(x, h, c, cell.weight_ih, cell.weight_hh, cell.bias_ih + cell.bias_hh)
     torch.testing.assert_close(result, cell(x, (h, c)))
+
+
+def test_a_printed_output_size_is_no_number_of_repeats(write_ir):
+    def program(counts):
+        return torch.repeat_interleave(counts, output_size=7)
+
+    counts = torch.tensor([3, 0, 4])
+    path = write_ir(str(torch.jit.script(program).graph))
+    assert_matches_eager(fusejit.load(path), program, counts)

@@ -141,15 +141,21 @@ private:
   std::map<std::string, Object *> children;
 };
 
+/// Printed IR omits no argument. Read like saved source, these would be another overload's.
+void nameAmbiguousArgument(Node *node) {
+  if (node->inputs().size() != 2 || node->has("keywords"))
+    return;
+  if (node->is("aten::prod"))
+    node->set("keywords", Datum(List{{std::string("dtype")}}));
+  if (node->is("aten::repeat_interleave") && node->input(1)->type.kind == Kind::Int)
+    node->set("keywords", Datum(List{{std::string("output_size")}}));
+}
+
 } // namespace
 
 Program importText(std::string_view text, const Origin &origin, const NamedWeights &given) {
   Function forward{parseGraph(text)};
-  // Printed IR omits no argument. Read like saved source, this dtype would be a dimension.
-  walk(forward.graph->block(), [](Node *node) {
-    if (node->is("aten::prod") && node->inputs().size() == 2 && !node->has("keywords"))
-      node->set("keywords", Datum(List{{std::string("dtype")}}));
-  });
+  walk(forward.graph->block(), nameAmbiguousArgument);
   const std::vector<Value *> &inputs = forward.graph->inputs();
   forward.takesSelf = !inputs.empty() && inputs.front()->type.kind == Kind::Class;
   for (const Value *input : inputs) {
