@@ -1,5 +1,7 @@
 #include "EvaluatingCompiler.h"
 
+#include "NativeCalls.h"
+
 #include "fusejit/IR/Evaluator.h"
 #include "fusejit/IR/Primitives.h"
 
@@ -15,11 +17,7 @@ NativeStep EvaluatingCompiler::stepFor(const Node &node) const {
     return natives.stepFor(node);
   return [group = std::shared_ptr(node.subgraph().clone())](InputRange inputs, OutputRange outputs,
                                                             Threads &) {
-    std::vector<Tensor> operands;
-    operands.reserve(inputs.size());
-    for (const TensorView &input : inputs)
-      operands.push_back({input});
-    std::vector<Tensor> results = evaluate(*group, operands);
+    std::vector<Tensor> results = evaluate(*group, borrowAll(inputs));
     for (size_t i = 0; i < results.size(); ++i)
       copyElements(results[i], outputs[i]);
   };

@@ -56,16 +56,9 @@ KernelCache::compile(std::span<const Graph *const> groups, const Assumptions &as
 
 NativeStep KernelCache::stepFor(const Node &native) const {
   return [body = nativeBodyOf(native)](InputRange inputs, OutputRange outputs, Threads &threads) {
-    auto borrow = [](const auto &views) {
-      std::vector<Tensor> tensors;
-      tensors.reserve(views.size());
-      for (const TensorView &view : views)
-        tensors.push_back({view});
-      return tensors;
-    };
     NativeCall call = nativeCallOn(threads);
-    call.results = borrow(outputs);
-    body(call, borrow(inputs));
+    call.results = borrowAll(outputs);
+    body(call, borrowAll(inputs));
   };
 }
 

@@ -120,6 +120,7 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
                            ? static_cast<Compiler &>(evaluating)
                            : engine.kernels;
   plan->plan = buildPlan(*graph, assumptions, compiler, engine.constants, threads);
+  plan->plan.isolatesTensors = engine.testHooks.isolatesTensors;
   engine.weights.adopt(plan->plan, plan->result);
   ++engine.compiles;
   std::scoped_lock lock(mutex);

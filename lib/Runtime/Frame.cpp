@@ -83,37 +83,47 @@ bool Frame::tryRebind(std::span<const int64_t> values) {
   return true;
 }
 
-void Frame::placeSlots() {
+void Frame::placeIntermediates() {
   const std::vector<Slot> &slots = bound->slots;
+  auto forEach = [&](auto visit) {
+    for (size_t number = 0; number < slots.size(); ++number)
+      if (TensorView &view = views[number];
+          slots[number].home == Home::Arena && !slots[number].whole)
+        visit(view, slots[number].which, aligned(checkedByteSize(view.dtype, view.sizes)));
+  };
   // Each block's size goes after its offset, and a running sum then makes it the next one's.
   blockOffsets.assign(bound->blocks + 1, 0);
   blockOffsets[0] = (Index(scratchBytes) * threads.count()).constant();
-  for (const PlanStep &step : bound->steps)
-    for (uint32_t slot : std::span(step.slots).subspan(step.inputCount))
-      if (slots[slot].home == Home::Arena) {
-        int64_t &size = blockOffsets[slots[slot].which + 1];
-        size = std::max(size, aligned(checkedByteSize(views[slot].dtype, views[slot].sizes)));
-      }
+  if (!bound->isolatesTensors)
+    forEach([&](TensorView &, size_t block, int64_t bytes) {
+      blockOffsets[block + 1] = std::max(blockOffsets[block + 1], bytes);
+    });
   for (size_t block = 1; block < blockOffsets.size(); ++block)
     blockOffsets[block] = (Index(blockOffsets[block]) + blockOffsets[block - 1]).constant();
   if (!arena.data || blockOffsets.back() > arena.numel()) {
     arena = {};
     arena = Tensor::empty(DType::UInt8, {blockOffsets.back()});
   }
-  // A tensor lies in the middle of its block. So the first half of the threads always write the
-  // same half of it, and seldom take its cache lines from cores that may be far away.
-  auto startOf = [&](uint32_t whole) {
-    int64_t begin = blockOffsets[slots[whole].which];
-    int64_t spare = blockOffsets[slots[whole].which + 1] - begin -
-                    aligned(checkedByteSize(views[whole].dtype, views[whole].sizes));
-    return begin + spare / (2 * alignment) * alignment;
-  };
+  isolated.clear();
+  forEach([&](TensorView &view, size_t block, int64_t bytes) {
+    // A tensor lies in the middle of its block. So the first half of the threads always write the
+    // same half of it, and seldom take its cache lines from cores that may be far away.
+    int64_t spare = blockOffsets[block + 1] - blockOffsets[block] - bytes;
+    view.data = bound->isolatesTensors
+                    ? isolated.emplace_back(Tensor::empty(view.dtype, view.sizes)).data
+                    : arena.as<char>() + blockOffsets[block] + spare / (2 * alignment) * alignment;
+  });
+}
+
+void Frame::placeSlots() {
+  placeIntermediates();
+  const std::vector<Slot> &slots = bound->slots;
   externals.clear();
   for (uint32_t number = 0; number < slots.size(); ++number) {
     const Slot &slot = slots[number];
     int64_t offset = slot.offset.evaluate(symbols) * byteSize(slot.dtype);
     if (slot.home == Home::Arena)
-      views[number].data = arena.as<char>() + startOf(slot.whole.value_or(number)) + offset;
+      views[number].data = views[slot.whole.value_or(number)].as<char>() + offset;
     else if (slot.home == Home::Constant)
       views[number].data = bound->constants[slot.which].as<char>() + offset;
     else

@@ -2,6 +2,7 @@
 
 #include "fusejit/Support/Allocator.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Support/WeightArena.h"
 
 #include <fmt/ranges.h>
 
@@ -26,7 +27,6 @@ constexpr size_t freshlyMappedBytes = 32 << 20;
 
 /// Only a hint, so a refusal does not matter.
 void adviseHugePages(void *data, size_t bytes) {
-  constexpr size_t hugePageBytes = 2 << 20;
   if (std::align(hugePageBytes, 0, data, bytes))
     madvise(data, bytes - bytes % hugePageBytes, MADV_HUGEPAGE);
 }

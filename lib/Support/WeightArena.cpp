@@ -13,7 +13,6 @@ namespace {
 
 /// Smaller tensors would waste much of their last page.
 constexpr size_t leastBytes = 64 << 10;
-constexpr size_t hugePageBytes = 2 << 20;
 constexpr size_t mostSpareBytes = 64 << 20;
 
 size_t roundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }

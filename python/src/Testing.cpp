@@ -19,15 +19,16 @@ namespace {
 class Testing {
 public:
   /// With `tasks`, work is cut up as for that many threads, and the caller runs it backwards.
-  Testing(TestHooks::Mode mode, int tasks, bool guardStart)
-      : mode(mode), tasks(tasks), allocator(guardPageAllocator(guardStart)) {}
+  Testing(TestHooks::Mode mode, int tasks, bool guardStart, bool isolates)
+      : mode(mode), tasks(tasks), isolates(isolates), allocator(guardPageAllocator(guardStart)) {}
 
   void applyTo(Options &options) const {
     options.allocator = allocator;
-    options.testHooks = std::make_shared<TestHooks>(mode, [record = record](std::string_view name) {
-      std::scoped_lock lock(record->mutex);
-      record->names.emplace(name);
-    });
+    options.testHooks =
+        std::make_shared<TestHooks>(mode, isolates, [record = record](std::string_view name) {
+          std::scoped_lock lock(record->mutex);
+          record->names.emplace(name);
+        });
     if (tasks > 0)
       options.executor = std::make_shared<Executor>(tasks, [](int count, const auto &task) {
         while (count-- > 0)
@@ -53,6 +54,7 @@ private:
 
   TestHooks::Mode mode;
   int tasks;
+  bool isolates;
   std::shared_ptr<const Allocator> allocator;
   std::shared_ptr<Record> record = std::make_shared<Record>();
 };
@@ -74,7 +76,9 @@ void defineTesting(nb::module_ &extension) {
       .value("fused", TestHooks::Mode::Fused)
       .value("unfused", TestHooks::Mode::Unfused)
       .value("evaluated", TestHooks::Mode::Evaluated);
-  testing.def(nb::init<TestHooks::Mode, int, bool>(), "mode"_a, "tasks"_a, "guard_start"_a)
+  testing
+      .def(nb::init<TestHooks::Mode, int, bool, bool>(), "mode"_a, "tasks"_a, "guard_start"_a,
+           "isolates"_a = false)
       .def("allocate", &Testing::allocate, "bytes"_a)
       .def("reached", &Testing::reached)
       .def_static("passes", passNames);

@@ -16,6 +16,8 @@ struct TestHooks {
     Evaluated,
   };
   Mode mode = Mode::Fused;
+  /// Intermediates are allocated one by one, and not in an arena.
+  bool isolatesTensors = false;
   /// Told, on any thread, of each op that is applied and each pass that changes a graph.
   std::function<void(std::string_view name)> onReach;
 };

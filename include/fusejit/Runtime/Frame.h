@@ -46,6 +46,7 @@ private:
     size_t waveSteps = 0;
   };
 
+  void placeIntermediates();
   void placeSlots();
   void findWaves();
   /// Runs the items [begin, end) of a step's kernel in one thread's scratch memory.
@@ -75,6 +76,7 @@ private:
   std::vector<std::pair<size_t, int32_t>> statuses;
   /// Each thread's scratch memory, and then the blocks.
   Tensor arena;
+  std::vector<Tensor> isolated;
   int64_t scratchBytes = 0;
 };
 

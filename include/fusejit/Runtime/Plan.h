@@ -72,6 +72,8 @@ struct Plan {
   /// For each of the graph's outputs, a slot with its dtype and sizes.
   std::vector<uint32_t> outputs;
   size_t blocks = 0;
+  /// For tests: each intermediate is an allocation of its own, which guard pages can surround.
+  bool isolatesTensors = false;
   /// The symbols that some slot or some kernel's launch depends on.
   std::vector<int> layoutSymbols;
   std::vector<Tensor> constants;

@@ -4,6 +4,8 @@
 
 namespace fusejit {
 
+inline constexpr size_t hugePageBytes = 2 << 20;
+
 /// Lays large tensors that are made together side by side on huge pages. Faulting in small pages
 /// takes longer than reading and packing the weights that fill them. Each tensor gives back its own
 /// pages, and may outlive the arena.

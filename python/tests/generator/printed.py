@@ -46,8 +46,6 @@ def printed(graph, source):
     text = as_written(str(graph), source)
     if re.search(r"(Tensor|\)) = prim::Constant|Function|with prim::", text):
         return None
-    if "output_size=" in source:  # printed by position, it reads as a number of repeats
-        return None
     for usual, other in OTHER_SPELLINGS.items():
         text = re.sub(usual, other, text)
     header, body = text.split("):\n", 1)

@@ -40,7 +40,8 @@ REFUSED = re.compile(
     "training mode|batch statistics|storage offset|has gaps|out of bounds for a storage"
     "|singular values|complex results|only the one diagonal|viewed only as numbers"
     "|fill_diagonal_.: more than one element|the padding leaves nothing"
-    r"|upsample.*expected a floating-point|expected a floating-point.*[\[ ]0[,\]]"
+    r"|upsample.*expected a floating-point"
+    r"|(expected a floating-point|cannot be written to bool).*[\[ ]0[,\]]"
 )
 
 
@@ -107,13 +108,21 @@ class Program:
 
     def outcome(self, function, call, names, *allocate):
         """What the function returns, and all the memory of its tensor arguments afterwards."""
-        arguments, storages = [], []
+        arguments, storages, weights = [], [], []
         for name in names:
             if isinstance(value := call[name], Data):
                 value, storage = value.place(*allocate)
-                storages += [storage] * (name not in self.weights)
+                (weights if name in self.weights else storages).append(storage)
             arguments.append(value.copy() if isinstance(value, list) else value)
-        return lambda: (function(*arguments), storages)
+
+        def run():
+            versions = [weight._version for weight in weights]
+            result = function(*arguments)
+            if versions != [weight._version for weight in weights]:
+                raise UnspecifiedError("a weight was written, which fusejit refuses")
+            return result, storages
+
+        return run
 
     def reference_for(self, function, call):
         def run(mode=None):

@@ -113,7 +113,7 @@ SEQUENCES = " | ".join(
         f"torch._native_multi_head_attention({{x}}, {{x}}, {{x}}, {ATTENTION})[0]",
         f"torch._transformer_encoder_layer_fwd({{x}}, {ENCODER})",
         f"torch._nested_tensor_from_mask_left_aligned({{x}}, {KEPT_TOKENS})",
-        f"torch._nested_tensor_from_mask({{x}}, {KEPT_TOKENS}).to_padded_tensor(0.0)",
+        f"torch._nested_tensor_from_mask({{x}}, {KEPT_TOKENS}).to_padded_tensor(0.0, {{x}}.size())",
     ]
 )
 IMAGES = """

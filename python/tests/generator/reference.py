@@ -28,7 +28,8 @@ EXACT = re.compile(
     |_to_copy|clone|copy|fill|zero|(new_)?(zeros|ones|full|empty)\w*|scalar_tensor|lift_fresh\w*
     |cat|stack|flip|roll|repeat\w*|tri[lu]|\w+_pad(\dd|_nd)|pixel_\w+|\w+_scatter|diag_embed|im2col
     |_unsafe_view|index|index_(select|fill|copy)|gather|take|embedding|scatter|_local_scalar_dense
-    |arg\w+|any|all|nonzero|count_nonzero|leaky_relu|_?unique\w*|searchsorted|\w+_copy""",
+    |arg\w+|any|all|nonzero|count_nonzero|leaky_relu|_?unique\w*|searchsorted|\w+_copy
+    |_nested_\w+|to_padded_tensor""",
     re.VERBOSE,
 )
 # Exact, but for which of 0 and -0 they give.
@@ -92,10 +93,26 @@ def contiguous(values):
     return pytree.tree_map_only(torch.Tensor, torch.Tensor.contiguous, values)
 
 
-def counts_as_contiguous(op):
+def counts_as_contiguous(op, args):
     """Whether fusejit may not follow the strides of its result, as docs/ops.md says."""
-    is_followed = op.is_view or op._schema.is_mutable or torch.Tag.pointwise in op.tags
-    return not is_followed and not re.search("clone|_to_copy|conv|pool|pad|cat", op._opname)
+    if op._opname in ("index", "index_put"):
+        return any(x is not None and x.dtype == torch.bool for x in args[1])
+    return re.search(r"conv|nonzero|unique|\w_scatter", op._opname)
+
+
+def on_contiguous_operands(op, args, kwargs):
+    """Some of PyTorch's kernels misread operands that are not contiguous."""
+    result = op(*contiguous(args), **kwargs)
+    if counts_as_contiguous(op, args):
+        return contiguous(result)
+    return overwritten(op(*args, **kwargs), result)
+
+
+def overwritten(result, better):
+    for own, other in zip(*map(pytree.tree_leaves, (result, better)), strict=True):
+        if isinstance(own, torch.Tensor):
+            own.copy_(other)
+    return result
 
 
 def is_a_known_difference(op, args):
@@ -104,8 +121,10 @@ def is_a_known_difference(op, args):
         return args[0].size(1) == 0
     if "flash_attention" in op._opname:
         return not (args[0].isfinite().all() and args[1].isfinite().all())
+    if op._opname in ("fmod", "remainder", "fmod_", "remainder_") and is_float(args[0]):
+        return ((args[0] / args[1]).isinf() & args[0].isfinite() & (args[1] != 0)).any()
     return (
-        re.search("upsample.*(linear|cubic|lanczos)|_fft", op._opname)
+        re.search("(std|var)_mean|upsample.*(linear|cubic|lanczos)|_fft", op._opname)
         and not args[0].isfinite().all()
     )
 
@@ -131,10 +150,7 @@ def in_float64(op, args, kwargs):
     result = op(*args, **kwargs)
     wide = pytree.tree_map(lambda x: x.double() if is_float(x) else x, (args, kwargs))
     with contextlib.suppress(RuntimeError):  # a dtype among the arguments may forbid it
-        exact = op(*wide[0], **wide[1])
-        for own, better in zip(*map(pytree.tree_leaves, (result, exact)), strict=True):
-            if is_float(own):
-                own.copy_(better)
+        overwritten(result, op(*wide[0], **wide[1]))
     return result
 
 
@@ -178,9 +194,8 @@ class Rounding(TorchDispatchMode):
         kind = "relative" if kwargs.get("alpha", 1) != 1 else kind_of(op)
         if op._opname in ("signbit", "copysign"):  # the sign of a NaN means nothing
             args = pytree.tree_map_only(torch.Tensor, self.with_other_nans, args)
-        if self.straightens and counts_as_contiguous(op):
-            # Some of PyTorch's kernels also misread operands that are not contiguous.
-            return contiguous(op(*contiguous(args), **kwargs))
+        if self.straightens and not (op.is_view or writes or "nested" in op._opname):
+            return on_contiguous_operands(op, args, kwargs)
         if kind == "exact":
             return op(*args, **kwargs)
         if self.widens and kind != "ties" and not writes:

@@ -29,18 +29,20 @@ class Settings:
     guard_start: bool = False
     # Whether the model is text IR, if it can be, and not an archive.
     prints: bool = False
+    # Whether each intermediate has its own guard pages, and shares no arena.
+    isolates: bool = False
 
     @classmethod
     def draw(cls, rng, may_evaluate):
         modes = ["fused" if rng.random() < 0.9 else "unfused"]
         modes += ["evaluated"] * (may_evaluate and rng.random() < 0.25)
         threads = rng.choice([1, 1, 2, 3, 7])
-        guard_start, prints = rng.random() < 0.25, rng.random() < 0.3
-        return cls(rng.choice(host_targets()), threads, tuple(modes), guard_start, prints)
+        flags = [rng.random() < odds for odds in (0.25, 0.3, 0.5)]
+        return cls(rng.choice(host_targets()), threads, tuple(modes), *flags)
 
     def load(self, model, mode, dynamic):
         """The module, and the object that allocates at guard pages and knows what was reached."""
         tasks = self.threads if self.threads > 2 else 0
-        testing = _Testing(_Testing.Mode[mode], tasks, self.guard_start)
+        testing = _Testing(_Testing.Mode[mode], tasks, self.guard_start, self.isolates)
         options = {"target": self.target, "verify": True, "cache_dir": "", "dynamic": dynamic}
         return fusejit.load(model, self.threads, _testing=testing, **options), testing
