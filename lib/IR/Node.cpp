@@ -121,15 +121,6 @@ void Node::setInput(size_t index, Value *value) {
   addUse(index);
 }
 
-void Node::removeInput(size_t index) {
-  require(index < inputList.size(), "a removed input must exist");
-  dropUse(index);
-  inputList.erase(inputList.begin() + static_cast<ptrdiff_t>(index));
-  usePositions.erase(usePositions.begin() + static_cast<ptrdiff_t>(index));
-  for (size_t later = index; later < inputList.size(); ++later)
-    inputList[later]->useList[usePositions[later]].index = later;
-}
-
 Value *Node::output(size_t index) const {
   if (index >= outputList.size())
     internalError("{} has no output {}", kindName, index);

@@ -46,13 +46,13 @@ protected:
 
 TEST_F(GraphTest, UseListsFollowInputs) {
   b->addInput(x);
-  b->removeInput(0);
-  EXPECT_THAT(b->inputs(), ElementsAre(a->output(), x));
-  ASSERT_EQ(a->output()->uses().size(), 1);
-  EXPECT_EQ(a->output()->uses()[0].index, 0);
   b->setInput(0, x);
+  EXPECT_THAT(b->inputs(), ElementsAre(x, a->output(), x));
+  ASSERT_EQ(a->output()->uses().size(), 1);
+  EXPECT_EQ(a->output()->uses()[0].index, 1);
+  b->setInput(1, x);
   EXPECT_FALSE(a->output()->hasUses());
-  EXPECT_EQ(x->uses().size(), 4);
+  EXPECT_EQ(x->uses().size(), 5);
   verify(*graph);
 }
 
@@ -69,7 +69,6 @@ TEST_F(GraphTest, InputsMustBeUsable) {
 TEST_F(GraphTest, IndicesMustExist) {
   expectRefused("no input 1", [&] { a->input(1); });
   expectRefused("no input 1", [&] { a->setInput(1, x); });
-  expectRefused("must exist", [&] { a->removeInput(1); });
   expectRefused("no output 1", [&] { a->output(1); });
   expectRefused("2 outputs", [&] { top.paramNode()->output(); });
 }

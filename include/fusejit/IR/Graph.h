@@ -88,7 +88,6 @@ public:
   /// An input must be in scope. If either node is detached, inserting it checks that.
   void addInput(Value *value);
   void setInput(size_t index, Value *value);
-  void removeInput(size_t index);
 
   const std::vector<Value *> &outputs() const { return outputList; }
   Value *output(size_t index) const;

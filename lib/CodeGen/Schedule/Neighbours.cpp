@@ -25,14 +25,13 @@ bool canRepeat(const Term &term) {
 
 /// The vectors that are loaded for `count` neighbours.
 size_t loadsFor(std::span<const Term *const> loads, Var var, const Index &extent, int count) {
-  Index first(variableOf(var), extent - (count - 1));
   auto isBefore = [](const auto &a, const auto &b) {
     return a.first != b.first ? a.first < b.first : order(a.second, b.second) < 0;
   };
   std::set<std::pair<int, Index>, decltype(isBefore)> distinct;
-  for (const Term *load : loads)
-    for (int i = 0; i < count; ++i)
-      distinct.emplace(load->buffer, load->index.substitute(variableOf(var), first + i));
+  for (const Index &position : neighbouringPositions(variableOf(var), count, extent))
+    for (const Term *load : loads)
+      distinct.emplace(load->buffer, load->index.substitute(variableOf(var), position));
   return distinct.size();
 }
 
@@ -70,6 +69,14 @@ void chooseNeighbours(Nest &nest, size_t position, const ScheduleContext &contex
 }
 
 } // namespace
+
+Indices neighbouringPositions(Variable first, int count, const Index &extent) {
+  Index start = extent == count ? 0 : Index(first, extent - (count - 1));
+  Indices positions;
+  for (int i = 0; i < count; ++i)
+    positions.push_back(start + i);
+  return positions;
+}
 
 void chooseNeighbours(Nest &nest, const ScheduleContext &context) {
   for (size_t pass = 0; pass < nest.passes.size(); ++pass)

@@ -34,6 +34,10 @@ struct Neighbours {
   bool hasVectorOutside;
 };
 
+/// The `count` positions from `first` on, within `extent`. Their ranges show that only the
+/// outermost can reach the padding.
+Indices neighbouringPositions(Variable first, int count, const Index &extent);
+
 /// One sweep over some of a box's loops.
 struct Pass {
   /// The loops that it keeps and those that it reduces or scans, outermost first.

@@ -87,12 +87,7 @@ private:
     const Axis *axis = box.nest.axisOf(var);
     bool isWhole = exactDiv(extent, count) && (!axis || exactDiv(axis->block, count));
     Loop loop{scopes.writer().newVariable(), range.begin, isWhole ? range.end() : split, count};
-    // This range shows that only the outermost neighbours can reach the padding.
-    Index first = extent == count ? 0 : Index(loop.variable, extent - (count - 1));
-    Indices values;
-    for (int i = 0; i < count; ++i)
-      values.push_back(first + i);
-    scopes.pushSeveral(loop.body, var, std::move(values));
+    scopes.pushSeveral(loop.body, var, neighbouringPositions(loop.variable, count, extent));
     keptLoops(vars.subspan(1));
     scopes.pop();
     scopes.writer().add(std::move(loop));
