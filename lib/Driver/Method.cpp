@@ -61,25 +61,18 @@ Datum Method::runRoutine(Workspace &workspace, const Signature &signature, State
     turn.lock();
     values.insert(values.begin(), state.fields);
   }
-  std::atomic<bool> failed = false;
-  Call call{engine,
-            workspace,
-            {options.deadline, [&] { return failed || (options.cancelled && options.cancelled()); },
-             options.onStep}};
-  std::exception_ptr error;
+  Call call(engine, workspace, options);
   {
     Task task(call, workspace.own);
     try {
       values = routine().run(task, std::move(values));
     } catch (...) {
-      error = std::current_exception();
-      failed = true;
+      call.stop(std::current_exception());
     }
   }
   if (takesState())
     keepBorrowed(state.fields);
-  if (error)
-    std::rethrow_exception(error);
+  call.rethrowIfStopped();
   if (values.size() == 1)
     return handOver(values[0]);
   return handOver(Abstract::container(Type::Kind::Tuple, std::move(values)));

@@ -13,6 +13,29 @@
 
 namespace fusejit {
 
+Call::Call(Engine &engine, Workspace &workspace, const CallOptions &given)
+    : engine(engine), workspace(workspace),
+      options{.deadline = given.deadline, .onStep = given.onStep} {
+  options.cancelled = [this, &given] {
+    try {
+      return stopped || (given.cancelled && given.cancelled());
+    } catch (...) {
+      stop(std::current_exception());
+      return true;
+    }
+  };
+}
+
+void Call::stop(std::exception_ptr error) {
+  if (!stopped.exchange(true))
+    firstError = std::move(error);
+}
+
+void Call::rethrowIfStopped() const {
+  if (firstError)
+    std::rethrow_exception(firstError);
+}
+
 class Fork : public Deferred {
 public:
   explicit Fork(Abstract result) : claimed(true), done(true) { held = {std::move(result)}; }
@@ -35,6 +58,10 @@ public:
       auto bench = call->workspace.forForks.lease(call->workspace.threads);
       Task task(*call, *bench);
       held = body->run(task, std::move(held));
+    } catch (const Cancelled &) {
+      // Even if nobody waits for it, since its writes are missing.
+      error = std::current_exception();
+      call->stop(error);
     } catch (...) {
       error = std::current_exception();
     }

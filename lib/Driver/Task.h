@@ -2,16 +2,30 @@
 
 #include "Workspace.h"
 
+#include <atomic>
+
 namespace fusejit {
 
 class Routine;
 
 /// What all the threads of one call share.
 struct Call {
+  Call(Engine &engine, Workspace &workspace, const CallOptions &given);
+
+  /// Makes `error` the call's outcome unless it has one, and so stops its forks.
+  void stop(std::exception_ptr error);
+  /// Once all of its tasks have ended.
+  void rethrowIfStopped() const;
+
   Engine &engine;
   Workspace &workspace;
-  /// The caller's, and also true once the call has failed, so that its forks stop.
+  /// The caller's, except that `cancelled` never throws, and is also true once the call has
+  /// stopped.
   CallOptions options;
+
+private:
+  std::atomic<bool> stopped = false;
+  std::exception_ptr firstError;
 };
 
 class Fork;
@@ -20,7 +34,7 @@ class Fork;
 class Task {
 public:
   Task(Call &call, Workbench &bench) : call(call), bench(bench) {}
-  /// Waits for the forks that it started, whose errors are then dropped.
+  /// Waits for the forks that it started, whose own errors are then dropped.
   ~Task();
 
   /// Starts `body` on another thread if one is free. A `lazy` one runs only when waited for.

@@ -108,6 +108,30 @@ TEST(RoutineTest, ADeadlineStopsAnEndlessLoop) {
               ThrowsMessage<Cancelled>(HasSubstr("deadline")));
 }
 
+constexpr std::string_view neverWaits = R"(graph(%trips : int):
+  %future : Future(int) = prim::fork_0(%trips)
+  return (%trips)
+with prim::fork_0 = graph(%trips : int):
+  %true : bool = prim::Constant[value=1]()
+  %last : int = prim::Loop(%trips, %true, %trips)
+    block0(%i : int, %carried : int):
+      %next : int = my::op(%i)
+      -> (%true, %next)
+  return (%last)
+)";
+
+TEST(RoutineTest, StoppingAForkThatNobodyWaitsForFailsTheCall) {
+  for (int threads : {1, 2}) {
+    std::atomic<bool> began = false;
+    Module module = loadWithOp(neverWaits, threads, [&](int64_t) { return began = true; });
+    EXPECT_THROW(callWith(module, {INT64_MAX}, {.cancelled = [&] { return began.load(); }}),
+                 Cancelled);
+    began = false;
+    auto throws = [&] { return began ? throw std::domain_error("from the callback") : false; };
+    EXPECT_THROW(callWith(module, {INT64_MAX}, {.cancelled = throws}), std::domain_error);
+  }
+}
+
 TEST(RoutineTest, AModuleAndItsCopiesOwnTheCallback) {
   auto token = std::make_shared<int64_t>(7);
   std::weak_ptr<int64_t> watch = token;
