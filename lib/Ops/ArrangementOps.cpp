@@ -116,12 +116,16 @@ void defineStacks(OpRegistry &ops) {
       tensor = tensor.rank() < 2 ? reshape(tensor, {product(tensor.sizes()), 1}) : tensor;
     return join(builder, tensors, 1);
   });
-  ops.define("aten::cartesian_prod(Tensor[] tensors) -> Tensor", [](const Exprs &tensors) {
-    Exprs grids = meshgrid(tensors, "ij");
-    for (Expr &grid : grids)
-      grid = reshape(grid, {product(grid.sizes())});
-    return grids.size() == 1 ? grids[0] : stack(grids, 1);
-  });
+  ops.define("aten::cartesian_prod(Tensor[] tensors) -> Tensor(lone)",
+             [](Builder &builder, const std::vector<Abstract> &operands) -> Abstract {
+               Exprs grids =
+                   meshgrid(FromAbstract<Exprs>::convert(tupleOf(operands), builder), "ij");
+               if (grids.size() == 1)
+                 return operands[0];
+               for (Expr &grid : grids)
+                 grid = reshape(grid, {product(grid.sizes())});
+               return TensorObject(stack(grids, 1));
+             });
   for (size_t rank : {1, 2, 3}) {
     ops.define(fmt::format("aten::atleast_{}d(Tensor(a) self) -> Tensor(a|self)", rank),
                [rank](Expr self) { return atLeast(self, rank); });

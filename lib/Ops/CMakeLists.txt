@@ -17,6 +17,7 @@ fusejit_component(Ops
     DetectionOps.cpp
     DictOps.cpp
     DistanceOps.cpp
+    Einsum.cpp
     ElementwiseOps.cpp
     FunctionOps.cpp
     IndexingOps.cpp

@@ -1,26 +1,14 @@
-// Einstein sums, and the products that are special cases of them.
+// Sums of products over labelled dimensions, and the ops that are special cases of them.
 
-#include "Families.h"
-#include "fusejit/Ops/Strides.h"
+#include "Contraction.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 
 namespace fusejit {
 namespace {
 
-/// A letter, or below zero a dimension of the ellipsis, counted from its end.
-using Labels = std::vector<int>;
-
 using Dimensions = std::vector<int64_t>;
-
-bool holds(const Labels &labels, int label) { return std::ranges::count(labels, label) > 0; }
-
-Labels joined(Labels first, const Labels &second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 /// A tensor whose dimensions go by distinct labels.
 struct Term {
@@ -116,7 +104,8 @@ Term contract(Term a, Term b, const Labels &needed) {
   return {reshape(result, sizes), labels};
 }
 
-/// Contracts the pair with the smallest result, until one term is left.
+} // namespace
+
 Expr contractAll(const std::vector<Expr> &tensors, const std::vector<Labels> &inputs,
                  const Labels &output) {
   DType dtype = tensors[0].dtype();
@@ -151,132 +140,7 @@ Expr contractAll(const std::vector<Expr> &tensors, const std::vector<Labels> &in
   return cast(terms[0].summedExcept(output).arranged(output), dtype);
 }
 
-/// An ellipsis stands for `hidden` dimensions.
-Labels parseLabels(std::string_view text, int hidden) {
-  Labels labels;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (i == text.find("...")) {
-      for (int label = -hidden; label < 0; ++label)
-        labels.push_back(label);
-      i += 2;
-    } else if (std::isalpha(static_cast<unsigned char>(text[i]))) {
-      labels.push_back(text[i]);
-    } else {
-      fail("the subscripts '{}' must be letters, and at most one ellipsis", text);
-    }
-  }
-  return labels;
-}
-
-struct Subscripts {
-  std::vector<Labels> inputs;
-  Labels output;
-
-  /// Whether all of the label's uses are within one input.
-  bool isSummedAlone(int label) const {
-    auto hasIt = [&](const Labels &labels) { return holds(labels, label); };
-    return !hasIt(output) && std::ranges::count_if(inputs, hasIt) == 1;
-  }
-};
-
-Subscripts parseEquation(std::string equation, const std::vector<Expr> &tensors) {
-  std::erase(equation, ' ');
-  size_t arrow = equation.find("->");
-  std::string_view rest = std::string_view(equation).substr(0, arrow);
-  if (std::ranges::count(rest, ',') + 1 != std::ssize(tensors))
-    fail("the equation '{}' is not for {} operands", equation, tensors.size());
-  std::vector<Labels> inputs;
-  Labels all;
-  for (Expr tensor : tensors) {
-    std::string_view own = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(rest.size(), own.size() + 1));
-    inputs.push_back(
-        parseLabels(own, static_cast<int>(tensor.rank()) + 3 - static_cast<int>(own.size())));
-    if (inputs.back().size() != tensor.rank())
-      fail("the subscripts '{}' do not match {}", own, tensor.describe());
-    all = joined(all, inputs.back());
-  }
-  std::ranges::sort(all);
-  int hidden = all.empty() ? 0 : std::max(0, -all[0]);
-  Labels output =
-      parseLabels(arrow == std::string::npos ? "..." : equation.substr(arrow + 2), hidden);
-  for (int label : all)
-    if (arrow == std::string::npos && label > 0 && std::ranges::count(all, label) == 1)
-      output.push_back(label);
-  for (int label : output)
-    if (!holds(all, label) || std::ranges::count(output, label) > 1)
-      fail("an output subscript of '{}' repeats, or belongs to no operand", equation);
-  return {inputs, output};
-}
-
-Expr einsum(const std::string &equation, const std::vector<Expr> &tensors) {
-  auto [inputs, output] = parseEquation(equation, tensors);
-  return contractAll(tensors, inputs, output);
-}
-
-/// The order in memory of PyTorch's result. Its last step is a pointwise product, or a batched one
-/// whose rows belong to the side that comes first in the output.
-std::vector<size_t> orderOfEinsum(const Subscripts &subscripts, std::span<const Abstract> operands,
-                                  Expr result) {
-  const auto &[inputs, output] = subscripts;
-  bool contracts = std::ranges::any_of(inputs.back(), [&](int label) {
-    return !holds(subscripts.output, label) && !subscripts.isSummedAlone(label);
-  });
-  if (!contracts) {
-    std::vector<StridedSizes> factors;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const auto &x = operands[i].get<TensorObject>();
-      auto &[sizes, strides] =
-          factors.emplace_back(Indices(output.size(), 1), Indices(output.size(), 0));
-      for (size_t dim = 0; dim < inputs[i].size(); ++dim) {
-        size_t at = std::ranges::find(output, inputs[i][dim]) - output.begin();
-        if (at == output.size())
-          return rowMajor(output.size());
-        sizes[at] = x.sizes()[dim];
-        strides[at] = strides[at] + x.layout().strides[dim];
-      }
-    }
-    return pointwiseOrder(result.assumptions(), result.sizes(), factors);
-  }
-  // 0 for the batch, and then 1 and 2 for the sides.
-  std::vector<int> groups;
-  std::optional<bool> startsRight;
-  for (int label : output) {
-    bool isRight = holds(inputs.back(), label);
-    bool isLeft = std::any_of(inputs.begin(), inputs.end() - 1,
-                              [&](const Labels &labels) { return holds(labels, label); });
-    if (isLeft != isRight && !startsRight)
-      startsRight = isRight;
-    groups.push_back(isLeft == isRight ? 0 : isRight == startsRight ? 1 : 2);
-  }
-  std::vector<size_t> order = rowMajor(output.size());
-  std::ranges::stable_sort(order, {}, [&](size_t dim) { return groups[dim]; });
-  return order;
-}
-
-/// As in PyTorch, summing within one operand makes integers int64, and a lone operand that is only
-/// rearranged is viewed.
-Abstract torchEinsum(Builder &builder, const std::string &equation,
-                     const std::vector<Abstract> &operands) {
-  std::vector<Expr> tensors;
-  tensors.reserve(operands.size());
-  for (const Abstract &operand : operands)
-    tensors.push_back(FromAbstract<Expr>::convert(operand, builder));
-  Subscripts subscripts = parseEquation(equation, tensors);
-  bool sums = false;
-  for (size_t i = 0; i < tensors.size(); ++i)
-    for (int label : subscripts.inputs[i])
-      if (subscripts.isSummedAlone(label)) {
-        sums = true;
-        tensors[i] = isFloat(tensors[i].dtype()) ? tensors[i] : cast(tensors[i], DType::Int64);
-      }
-  TensorObject result(contractAll(tensors, subscripts.inputs, subscripts.output));
-  if (tensors.size() == 1 && !sums)
-    result.tryViewOf(operands[0].get<TensorObject>());
-  else if (builder.guardsSharing)
-    result.layOut(orderOfEinsum(subscripts, operands, result.read()));
-  return result;
-}
+namespace {
 
 Expr tensordot(Expr a, Expr b, const Dimensions &left, const Dimensions &right) {
   if (left.size() != right.size() || a.dtype() != b.dtype() ||
@@ -337,9 +201,7 @@ Expr cross(Expr a, Expr b, int64_t dim) {
 } // namespace
 
 void defineContractionOps(OpRegistry &ops) {
-  ops.define("aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor(lone)",
-             torchEinsum);
-  ops.define("onnx::Einsum(str equation, Tensor[] tensors) -> Tensor", einsum);
+  defineEinsum(ops);
   ops.define("aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, "
              "int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
              trilinear);
@@ -359,12 +221,6 @@ void defineContractionOps(OpRegistry &ops) {
       fail("the last dimensions of {} and {} differ", a.describe(), b.describe());
     return tensordot(a, b, {-1}, {-1});
   });
-  ops.define("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) "
-             "-> Tensor",
-             [](Expr a, Expr b, Expr weight, MaybeExpr bias) {
-               Expr result = einsum("...i,oij,...j->...o", {a, weight, b});
-               return bias ? applyTensorOp("aten::add", result, {*bias}) : result;
-             });
   ops.define("aten::trace(Tensor self) -> Tensor", [](Expr self) {
     if (self.rank() != 2)
       fail("expected a matrix, but got {}", self.describe());

@@ -176,9 +176,9 @@ OpRegistry::Effects OpRegistry::effectsOf(std::string_view kind,
       join(result, schema.result);
       if (inPlace || schema.writesFirst)
         join(effects.writes, schema.touchesTensors ? Type::Kind::Tensor : Type::Kind::List);
-      bool passesOn = schema.touchesTensors
-                          ? schema.viewsLoneOperand
-                          : schema.result != Type::Kind::Int || schema.writesFirst;
+      effects.viewsLoneOperand |= schema.viewsLoneOperand;
+      bool passesOn =
+          !schema.touchesTensors && (schema.result != Type::Kind::Int || schema.writesFirst);
       bool givesFirst = inPlace || schema.writesFirst || schema.returns != Schema::Returns::New;
       effects.aliases = std::max(effects.aliases, passesOn ? All : givesFirst ? First : None);
     }

@@ -109,16 +109,59 @@ Order keepsEitherFormat(const NewResult &result) {
   return result.rank() == 5 ? keepsFormat<5>(result) : keepsFormat<4>(result);
 }
 
-Order padded(const NewResult &result) {
-  return result.arguments[2].get<std::string>() == "circular" ? Order() : keepsEitherFormat(result);
+/// One that only cuts is a copy of a slice.
+Order paddedByConstant(const NewResult &result) {
+  bool adds = std::ranges::any_of(result.arguments[1].items(), [&](const Abstract &amount) {
+    return result.assumptions().less(0, amount.get<Index>());
+  });
+  if (adds)
+    return keepsEitherFormat(result);
+  const Indices &sizes = result.made.sizes();
+  return pointwiseOrder(result.assumptions(), sizes,
+                        {{{sizes, result.tensor(0).layout().strides}}});
 }
 
-Order concatenated(const NewResult &result) {
+Order padded(const NewResult &result) {
+  const auto &mode = result.arguments[2].get<std::string>();
+  return mode == "constant"   ? paddedByConstant(result)
+         : mode == "circular" ? Order()
+                              : keepsEitherFormat(result);
+}
+
+/// Without dimensions, it rolls a flat copy.
+Order rolled(const NewResult &result) {
+  const Abstract &dims = result.arguments[2];
+  return dims.isSequence() && dims.items().empty() ? Order() : keepsEitherFormat(result);
+}
+
+Order raised(const NewResult &result) {
+  return result.arguments[0].is<TensorObject>() ? likeOperands(result) : Order();
+}
+
+/// Channels-last if all pieces are.
+Order formatOfPieces(const NewResult &result, size_t rank) {
+  if (rank != 4 && rank != 5)
+    return {};
+  Order order = channelsLastOrder(rank);
+  bool allSuggestIt = std::ranges::all_of(result.arguments[0].items(), [&](const Abstract &piece) {
+    return suggestsOrder(result.assumptions(), piece.get<TensorObject>(), order);
+  });
+  return allSuggestIt ? order : Order();
+}
+
+Order concatenated(const NewResult &result) { return formatOfPieces(result, result.rank()); }
+
+/// The pieces are joined along the dimension that follows the new one, which is then split.
+Order stacked(const NewResult &result) {
+  size_t dim = wrapDim(result.assumptions().pin(result.arguments[1].get<Index>()), result.rank());
+  if (dim + 1 == result.rank())
+    return {};
   Order order;
-  for (const Abstract &piece : result.arguments[0].items()) {
-    order = channelsLastAs(result, piece.get<TensorObject>(), result.rank() == 5 ? 5 : 4);
-    if (order.empty())
-      break;
+  for (size_t old : formatOfPieces(result, result.rank() - 1)) {
+    if (old <= dim)
+      order.push_back(old);
+    if (old >= dim)
+      order.push_back(old + 1);
   }
   return order;
 }
@@ -171,10 +214,11 @@ struct Ruled {
 };
 
 constexpr Ruled rules[] = {
-    {nullptr, " masked_fill "},
+    {nullptr, " masked_fill log_sigmoid "},
+    {raised, " pow float_power "},
     {likeOperandsFromLast, " rsub "},
     {likeFirst, " flip fliplr flipud sort argsort msort index_put _index_put_impl index_fill put "
-                "select_scatter slice_scatter diagonal_scatter native_dropout addr "},
+                "select_scatter slice_scatter diagonal_scatter native_dropout addr kron "},
     {scaledByPowers, " ldexp "},
     {scaledByNumber, " inner "},
     {differences, " diff "},
@@ -190,11 +234,14 @@ constexpr Ruled rules[] = {
     {keepsFormat<5>, " max_pool3d max_pool3d_with_indices reflection_pad3d replication_pad3d "
                      "upsample_nearest3d _upsample_nearest_exact3d upsample_trilinear3d "},
     {keepsEitherFormat, " batch_norm native_batch_norm _native_batch_norm_legit "
-                        "_native_batch_norm_legit_no_training group_norm native_group_norm roll "
-                        "constant_pad_nd __interpolate pixel_shuffle pixel_unshuffle "
+                        "_native_batch_norm_legit_no_training group_norm native_group_norm "
+                        "__interpolate pixel_shuffle pixel_unshuffle "
                         "channel_shuffle "},
+    {rolled, " roll "},
+    {paddedByConstant, " constant_pad_nd "},
     {padded, " pad "},
-    {concatenated, " cat concat concatenate "},
+    {stacked, " stack "},
+    {concatenated, " cat concat concatenate hstack vstack dstack row_stack column_stack "},
     {convolved, " conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d "
                 "convolution _convolution _convolution_mode "},
     {attention, " scaled_dot_product_attention "},

@@ -138,6 +138,11 @@ void AliasAnalysis::visitControlFlow(const Node &node) {
   }
 }
 
+static bool isListOfSeveral(const Value *value) {
+  return value->node()->is("prim::ListConstruct") && value->node()->inputs().size() > 1 &&
+         value->uses().size() == 1 && value->node()->input(0)->type.kind == Type::Kind::Tensor;
+}
+
 void AliasAnalysis::visitOp(const Node &node) {
   using Effects = OpRegistry::Effects;
   Effects effects{.aliases = Effects::Aliases::All};
@@ -147,6 +152,8 @@ void AliasAnalysis::visitOp(const Node &node) {
          std::span(node.inputs()).first(node.inputs().size() - keywordsOf(node).size()))
       given.push_back(kindOf(input));
     effects = OpRegistry::builtin().effectsOf(node.kind(), given);
+    if (effects.viewsLoneOperand && std::ranges::none_of(node.inputs(), isListOfSeveral))
+      effects.aliases = Effects::Aliases::All;
   } else if (node.is("prim::isinstance")) {
     effects.result = Kind::Int;
   }

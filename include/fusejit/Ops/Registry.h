@@ -108,6 +108,8 @@ public:
     /// Which arguments the result may be, view or hold, and a written container may come to hold.
     enum class Aliases : uint8_t { None, First, All };
     Aliases aliases = Aliases::None;
+    /// Whether the result may also view the tensor in a list of one.
+    bool viewsLoneOperand = false;
     Type::Kind result = Type::Kind::Any;
     /// What it writes in its first argument: a Tensor's elements, a List's items, or Any of those.
     std::optional<Type::Kind> writes;

@@ -36,7 +36,7 @@ struct Schema {
   Returns returns = Returns::New;
   /// Whether a view of unchanged sizes is the first argument itself, as `Tensor(a|self)` marks.
   bool viewMayBeSelf = false;
-  /// Whether it may view the only tensor in its second argument, as `Tensor(lone)` marks.
+  /// Whether it may view the only tensor in its list, as `Tensor(lone)` marks.
   bool viewsLoneOperand = false;
   bool returnsTuple = false;
   /// Whether it sees the strides and the whole memory of its first argument, as `Tensor(strided)`

@@ -119,7 +119,7 @@ class Program:
             versions = [weight._version for weight in weights]
             result = function(*arguments)
             if versions != [weight._version for weight in weights]:
-                raise UnspecifiedError("a weight was written, which fusejit refuses")
+                raise UnspecifiedError("they write to a weight")
             return result, storages
 
         return run
@@ -172,8 +172,8 @@ class Program:
             for call, reference in zip(self.calls, references, strict=True):
                 try:
                     fault = judge(self.outcome(module, call, names, testing.allocate), reference)
-                except UnspecifiedError:
-                    tally["calls with no one result"] += 1
+                except UnspecifiedError as reason:
+                    tally[f"calls skipped, as {reason}"] += 1
                     continue
                 if fault:
                     return f"{mode} {fault}"
@@ -210,7 +210,7 @@ def judge(run, reference):
         if isinstance(reference, Exception):
             return None
         if REFUSED.search(str(error)):
-            raise UnspecifiedError from error
+            raise UnspecifiedError("fusejit refuses them") from error
         reference.require_stable()
         return f"error: {error}"
     if isinstance(reference, Reference):

@@ -45,7 +45,7 @@ RELATIVE = re.compile(
 
 
 class UnspecifiedError(Exception):
-    """PyTorch's result depends on rounding as a whole, or on the order in which it writes."""
+    """A call has no one right result. The message says why, and the report counts each reason."""
 
 
 def is_float(value):
@@ -60,12 +60,12 @@ def require_one_meaning(target, operands):
 
     written = places_of(target)
     if written.unique().numel() < written.numel():
-        raise UnspecifiedError
+        raise UnspecifiedError("a write overlaps itself")
     for x in pytree.tree_leaves(operands):
         shares = isinstance(x, torch.Tensor) and x.untyped_storage() is target.untyped_storage()
         read = places_of(x) if shares else written
         if not torch.equal(read, written) and torch.isin(read, written).any():
-            raise UnspecifiedError
+            raise UnspecifiedError("a write overlaps its operand")
 
 
 @functools.cache
@@ -189,7 +189,7 @@ class Rounding(TorchDispatchMode):
         if writes and isinstance(args[0], torch.Tensor):
             require_one_meaning(args[0], args[1:])
         if is_a_known_difference(op, args):
-            raise UnspecifiedError
+            raise UnspecifiedError("a documented difference applies")
         # PyTorch may contract a + alpha * b.
         kind = "relative" if kwargs.get("alpha", 1) != 1 else kind_of(op)
         if op._opname in ("signbit", "copysign"):  # the sign of a NaN means nothing
@@ -266,10 +266,12 @@ class Reference:
         while len(self.others) <= number:
             try:
                 leaves = self.leaves(self.run(Rounding(len(self.others))))
+            except UnspecifiedError:
+                raise
             except Exception as error:
-                raise UnspecifiedError from error
+                raise UnspecifiedError(f"RAISED {len(self.others)} {error!r}"[:130]) from error
             if [*map(form_of, leaves)] != [*map(form_of, self.expected)]:
-                raise UnspecifiedError
+                raise UnspecifiedError(f"rounding decides sizes {min(len(self.others), 5)}")
             self.others.append(leaves)
         return self.others[number]
 

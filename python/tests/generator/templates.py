@@ -96,7 +96,7 @@ F.linear({x}, {new:K, s[-1]}, {new:K,}) | F.linear({x}, {new:K, s[-1]}).relu()
 ({x} @ {new:s[-1], K}).relu() @ {new:K, L} | ({x} @ {new:s[-1], K}).softmax(-1)
 F.scaled_dot_product_attention({x}, {same}, {same}, is_causal={keep})
 F.scaled_dot_product_attention({x}, {new:*s[:-2], K, s[-1]}, {new:*s[:-2], K, L})
-torch.einsum('...ij,...kj->k...i', [{x}, {same}])
+torch.einsum('...ij,...kj->k...i', [{x}, {same}]) + 0
 torch.jit.wait(torch.jit.fork(layer, {x}, {new:s[-1], K}))
 """
 LINES = """
