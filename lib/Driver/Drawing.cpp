@@ -11,8 +11,11 @@ namespace {
 
 /// A label with these lines. A model's names may hold anything, and must stay text.
 std::string labelOf(std::initializer_list<std::string_view> lines) {
+  // Graphviz refuses a string of 16 KiB.
+  constexpr size_t longestLine = 500;
   std::string label;
-  for (std::string_view line : lines) {
+  for (std::string_view whole : lines) {
+    std::string line = fmt::format("{:.{}}", whole, longestLine);
     label += label.empty() || line.empty() ? "" : "\\n";
     for (char c : line)
       label += c == '"' || c == '\\'                 ? std::string{'\\', c}

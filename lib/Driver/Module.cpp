@@ -69,7 +69,8 @@ std::vector<MethodReport> Module::inspect(const std::filesystem::path &path,
     std::vector<MethodReport> reports;
     for (const std::string &name :
          model.program().classes.at(model.program().root().className).methods)
-      reports.push_back(model.inspect(name));
+      if (!onlySavesOrLoads(name))
+        reports.push_back(model.inspect(name));
     return reports;
   });
 }

@@ -16,8 +16,9 @@ namespace {
 constexpr const char *savedField = "saved";
 constexpr const char *restoredField = "restored";
 
-/// Loading takes no deadline, so this bounds the turns of loops and the long kernels that it runs.
+// Loading takes no deadline, so these bound the turns of loops and the long kernels that it runs.
 constexpr int64_t mostSteps = 2'000'000;
+constexpr std::chrono::seconds mostTime(60);
 
 /// state.restored = new object; state.restored.__setstate__(state.saved)
 Function restorerOf(const std::string &className) {
@@ -55,9 +56,11 @@ Dict runSetState(Engine &engine, const Program &program, const std::string &clas
 void restoreSavedStates(Engine &engine, Program &program) {
   std::optional<FieldData> data;
   std::atomic<int64_t> steps = 0;
+  auto start = std::chrono::steady_clock::now();
   CallOptions limits{.cancelled = [&] {
-    if (++steps > mostSteps)
-      fail("restoring the model's state takes more than the limit of {} steps", mostSteps);
+    if (++steps > mostSteps || std::chrono::steady_clock::now() - start > mostTime)
+      fail("restoring the model's state takes more than the limit of {} steps or {} seconds",
+           mostSteps, mostTime.count());
     return false;
   }};
   // An object comes before those that it holds, which have to be whole first.

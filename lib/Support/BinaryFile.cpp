@@ -2,6 +2,10 @@
 
 #include "fusejit/Support/Check.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -10,6 +14,30 @@ namespace fusejit {
 namespace {
 
 std::string lastSystemError() { return std::generic_category().message(errno); }
+
+/// Renaming would replace a link, where the caller means to write through it.
+std::filesystem::path targetOf(const std::filesystem::path &path) {
+  try {
+    std::filesystem::path target = std::filesystem::weakly_canonical(path);
+    while (is_symlink(target))
+      target = weakly_canonical(target.parent_path() / read_symlink(target));
+    return target;
+  } catch (const std::filesystem::filesystem_error &error) {
+    fail("cannot write the file: {}", error.code().message());
+  }
+}
+
+/// Nobody who could not read `old` can read the new file, at any time.
+bool createWithAccessOf(const struct stat &old, const std::filesystem::path &path) {
+  int file = open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0)
+    return false;
+  bool keepsGroup =
+      fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, geteuid(), old.st_gid) == 0;
+  fchmod(file, old.st_mode & (S_IRWXU | (keepsGroup ? S_IRWXG : 0) | S_IRWXO));
+  close(file);
+  return true;
+}
 
 } // namespace
 
@@ -59,18 +87,15 @@ void BinaryReader::readInto(char *destination, uint64_t count) {
   unread -= count;
 }
 
-BinaryWriter::BinaryWriter(const std::filesystem::path &path) {
-  // Renaming would replace a link or a device, where the caller means to write to it.
-  std::error_code error;
-  destination = std::filesystem::weakly_canonical(path, error);
-  if (error)
-    fail("cannot write the file: {}", error.message());
-  auto status = std::filesystem::status(destination, error);
-  if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status))
-    fail("cannot write the file: it exists and is not a regular file");
-
+BinaryWriter::BinaryWriter(const std::filesystem::path &path) : destination(targetOf(path)) {
   std::random_device random;
   temporary = destination.parent_path() / fmt::format(".fusejit-{:08x}{:08x}", random(), random());
+  if (struct stat old; stat(destination.c_str(), &old) == 0) {
+    if (!S_ISREG(old.st_mode))
+      fail("cannot write the file: it exists and is not a regular file");
+    if (access(destination.c_str(), W_OK) != 0 || !createWithAccessOf(old, temporary))
+      fail("cannot write the file: {}", lastSystemError());
+  }
   stream.open(temporary, std::ios::binary);
   checkStream();
 }

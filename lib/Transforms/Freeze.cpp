@@ -300,7 +300,7 @@ FlatModel flattenModel(const Program &program) {
     FlatMethod &method = model.methods[name];
     method.attempt([&] {
       // Counting these would make state of every attribute.
-      if (name == "__setstate__" || name == "__getstate__")
+      if (onlySavesOrLoads(name))
         fail("{} serves only to save and load the model", name);
       method.graph = inlineCalls(program, program.method(name));
     });

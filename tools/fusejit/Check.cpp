@@ -1,5 +1,6 @@
 #include "Check.h"
 
+#include "PrintText.h"
 #include "fusejit/Driver/Module.h"
 #include "fusejit/Support/Check.h"
 
@@ -10,24 +11,24 @@ namespace fusejit::cli {
 void checkModel(const std::string &path) {
   std::vector<std::string> blocked;
   for (const MethodReport &method : Module::inspect(path)) {
-    fmt::print("{}\n", method.name);
+    printText(stdout, "{}\n", method.name);
     for (const Parameter &input : method.inputs)
-      fmt::print("  input {}: {}{}\n", input.name, input.description,
-                 input.defaultValue ? " (optional)" : "");
+      printText(stdout, "  input {}: {}{}\n", input.name, input.description,
+                input.defaultValue ? " (optional)" : "");
     for (const Parameter &output : method.outputs)
-      fmt::print("  output {}: {}\n", output.name, output.description);
+      printText(stdout, "  output {}: {}\n", output.name, output.description);
     for (const auto &[name, place, uses] : method.unsupportedOps)
-      fmt::print("  unsupported {}: {} use{}{}{}\n", name, uses, uses == 1 ? "" : "s",
-                 place.empty() ? ""
-                 : uses == 1   ? ", at "
-                               : ", the first at ",
-                 place);
+      printText(stdout, "  unsupported {}: {} use{}{}{}\n", name, uses, uses == 1 ? "" : "s",
+                place.empty() ? ""
+                : uses == 1   ? ", at "
+                              : ", the first at ",
+                place);
     if (method.refusal)
-      fmt::print("  unsupported: {}\n", *method.refusal);
+      printText(stdout, "  unsupported: {}\n", *method.refusal);
     if (method.refusal || !method.unsupportedOps.empty())
       blocked.push_back(method.name);
     else
-      fmt::print("  every op is supported\n");
+      printText(stdout, "  every op is supported\n");
   }
   if (!blocked.empty())
     fail("{}: not everything in {} is supported", path, fmt::join(blocked, ", "));

@@ -3,10 +3,10 @@
 #include "ParseNumber.h"
 #include "RandomTensor.h"
 #include "fusejit/Support/Check.h"
+#include "fusejit/Support/JsonDocument.h"
 #include "fusejit/Support/TensorFile.h"
 
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
@@ -57,6 +57,7 @@ Datum parseLiteral(std::string_view text) {
     return None();
   if (text == "True" || text == "False")
     return text == "True";
+  checkJsonNesting(text);
   if (Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false); !json.is_discarded())
     return fromJson(json);
   // JSON lacks inf, nan and forms such as 1. and .5

@@ -1,6 +1,7 @@
 #include "Check.h"
 #include "Inputs.h"
 #include "Outputs.h"
+#include "PrintText.h"
 #include "Profile.h"
 #include "Progress.h"
 #include "Timing.h"
@@ -47,7 +48,7 @@ void runModel(const Module &module, std::span<const Datum> inputs, const Request
   if (!request.outputPaths.empty())
     writeOutputs(outputs, request.outputPaths);
   for (const Output &output : outputs)
-    fmt::print("{}: {}\n", output.name, summarize(output.value));
+    printText(stdout, "{}: {}\n", output.name, summarize(output.value));
 }
 
 void benchModel(const Module &module, std::span<const Datum> inputs, Seconds loadTime,
@@ -107,7 +108,7 @@ int execute(int argc, char **argv) {
   else if (bench->parsed())
     benchModel(*module, inputs, loadTime, request);
   else
-    fmt::print("{}", module->explain(inputs, request.stage));
+    printText(stdout, "{}", module->explain(inputs, request.stage));
   return 0;
 }
 
@@ -125,7 +126,7 @@ int main(int argc, char **argv) {
   } catch (const std::bad_alloc &) {
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception &error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    fusejit::cli::printText(stderr, "error: {}\n", error.what());
   }
   return 1;
 }

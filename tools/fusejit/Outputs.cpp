@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace fusejit::cli {
 namespace {
@@ -117,6 +118,10 @@ void writeOutputs(std::span<const Output> outputs, std::span<const std::string> 
   if (paths.size() != tensors.size() || !std::ranges::all_of(paths, isNpy))
     fail("--output takes one .safetensors file, or a .npy file for each output (the model has {})",
          tensors.size());
+  std::set<std::filesystem::path> distinct;
+  for (const std::string &path : paths)
+    if (!distinct.insert(weakly_canonical(std::filesystem::absolute(path))).second)
+      fail("{}: two outputs cannot go to one file", path);
   for (size_t index = 0; index < paths.size(); ++index)
     writeNpy(paths[index], tensors[index].second);
 }

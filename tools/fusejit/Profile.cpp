@@ -1,5 +1,6 @@
 #include "Profile.h"
 
+#include "PrintText.h"
 #include "fusejit/Support/BinaryFile.h"
 #include "fusejit/Support/Check.h"
 
@@ -69,11 +70,11 @@ void reportProfile(const Module &module, std::span<const Datum> inputs, Seconds 
     auto perCall = [&](int64_t sum) {
       return static_cast<double>(sum) / static_cast<double>(calls);
     };
-    fmt::print("{:>10.2f} {:>5.1f}% {:>5.0f} {:>8.1f} {:>7.1f}  {} -> {}\n", row.median,
-               100 * row.median / total, perCall(row.runs), perCall(row.flops) / row.median / 1e3,
-               perCall(row.bytes) / row.median / 1e3, row.step.name, row.step.output);
+    printText(stdout, "{:>10.2f} {:>5.1f}% {:>5.0f} {:>8.1f} {:>7.1f}  {} -> {}\n", row.median,
+              100 * row.median / total, perCall(row.runs), perCall(row.flops) / row.median / 1e3,
+              perCall(row.bytes) / row.median / 1e3, row.step.name, row.step.output);
     for (const std::string &place : row.step.places)
-      fmt::print("{:44}{}\n", "", place);
+      printText(stdout, "{:44}{}\n", "", place);
   }
 }
 

@@ -11,6 +11,10 @@ namespace fusejit {
 /// The most nodes that inlining may create. A few short functions can expand exponentially.
 inline constexpr size_t maxInlinedNodes = 1'000'000;
 
+inline bool onlySavesOrLoads(std::string_view method) {
+  return method == "__getstate__" || method == "__setstate__";
+}
+
 /// A copy of a function, with each call replaced by its callee's body. Besides prim::CallMethod and
 /// prim::CallFunction, calls are prim::Enter, prim::Exit, and any op for which the program has a
 /// function of its name. Forks become closures. Each node's place gains the path of its submodule.
