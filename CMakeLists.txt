@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(fusejit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FUSEJIT_BUILD_TESTS "Build the unit tests, benchmarks and examples" OFF)
@@ -6,9 +6,18 @@ option(FUSEJIT_BUILD_PYTHON "Build the Python extension" OFF)
 option(FUSEJIT_BUILD_FUZZERS "Link the fuzz targets with libFuzzer; see fuzz/run" OFF)
 option(FUSEJIT_WERROR "Treat compiler warnings as errors" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Building fusejit needs GCC 16, but ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. Set CC and CXX to choose another.")
+endif()
+
+foreach(language C CXX)
+  set(CMAKE_${language}_STANDARD 23)
+  set(CMAKE_${language}_STANDARD_REQUIRED ON)
+  set(CMAKE_${language}_EXTENSIONS OFF)
+endforeach()
+# There are no modules, and scanning for them would read each file twice and defeat ccache.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -5,8 +5,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
                     $<$<BOOL:${FUSEJIT_WERROR}>:-Werror>)
 # Lets GCC inline within position-independent code, as Clang does.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
-# Clang reports the deprecated function that libstdc++ 12 itself calls in std::stable_sort.
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-U__DEPRECATED>)
 
 # One layer of the compiler, as the static library fusejit<name>. USES names the layers below it.
 function(fusejit_component name)

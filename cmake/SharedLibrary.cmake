@@ -11,6 +11,7 @@ foreach(name Allocator CacheOptions CallOptions DType Datum Error Executor Model
 endforeach()
 list(TRANSFORM headers PREPEND include/fusejit/)
 target_sources(fusejit PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/fusejit.h ${headers})
+# The public headers ask less than the sources do, since they go into other programs.
 target_compile_features(fusejit INTERFACE cxx_std_20)
 target_link_libraries(fusejit PRIVATE ${components})
 # Before 1.0, a minor release may change the C++ interface.

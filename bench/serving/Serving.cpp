@@ -46,7 +46,7 @@ struct Engine {
     running.clear();
     elapsed += Clock::now() - start;
     for (const std::vector<double> &times : own)
-      latencies.insert(latencies.end(), times.begin(), times.end());
+      latencies.append_range(times);
   }
 
   /// The median and the 99th percentile of the latency, and the requests in a second.

@@ -1,5 +1,5 @@
 # A user's project, which ../check-install builds against an installed fusejit.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES C CXX)
 
 find_package(fusejit 0.1 REQUIRED)

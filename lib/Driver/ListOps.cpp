@@ -55,7 +55,7 @@ std::optional<Abstract> join(std::span<const Abstract> list, int64_t along, bool
     sizes.append(i == dim ? total : across[i - (i > dim)]);
   auto result = std::make_shared<Tensor>(Tensor::empty(first.dtype, sizes));
   std::vector<uint32_t> numbers(pieces.size());
-  std::iota(numbers.begin(), numbers.end(), 0);
+  std::ranges::iota(numbers, 0);
   if (result->numel() > 0)
     joinPieces({pieces.data(), numbers}, *result, dim, stacks, threads);
   return result;

@@ -186,7 +186,7 @@ void Module::runInto(std::span<const Tensor> inputs, std::span<const Tensor> out
 }
 
 std::string Module::explain(std::span<const Datum> inputs, std::string_view stage) const {
-  if (std::vector known = stages(); !stage.empty() && std::ranges::count(known, stage) == 0)
+  if (std::vector known = stages(); !stage.empty() && !std::ranges::contains(known, stage))
     fail("unknown stage '{}'; the stages are {}", stage, fmt::join(known, ", "));
   Engine::Scope scope(model->engine);
   auto finish = [&](const std::string &text) {

@@ -136,7 +136,7 @@ std::shared_ptr<const GuardedPlan> PlanCache::planFor(const Signature &signature
 std::string PlanCache::explain(const Signature &signature, std::string_view stage) {
   std::scoped_lock compiling(engine.compileMutex);
   Weights::Loan loan(engine.weights, region);
-  bool showsCode = std::ranges::count(codeFormats(), stage) > 0;
+  bool showsCode = std::ranges::contains(codeFormats(), stage);
   std::vector<std::string> remarks;
   Inspection inspection{showsCode || stage == drawingStage ? "" : stage, &remarks};
   auto existing = find(signature);

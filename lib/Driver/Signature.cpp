@@ -58,7 +58,7 @@ void addNumber(Signature &signature, Kind kind, int64_t number) {
 
 void addString(Signature &signature, const std::string &text) {
   addToken(signature, Kind::String, std::ssize(text));
-  signature.form.insert(signature.form.end(), text.begin(), text.end());
+  signature.form.append_range(text);
 }
 
 /// What follows a tensor's dtype and rank in the form.
@@ -73,7 +73,7 @@ bool showsNumbers(const TensorView &tensor) {
 void addShownTensor(Signature &signature, const Tensor &tensor) {
   addToken(signature, Kind::Tensor, static_cast<int64_t>(tensor.dtype));
   signature.form.insert(signature.form.end(), {static_cast<int64_t>(tensor.rank()), Shown});
-  signature.form.insert(signature.form.end(), tensor.sizes.begin(), tensor.sizes.end());
+  signature.form.append_range(tensor.sizes);
   for (int64_t i = 0; i < tensor.numel(); ++i)
     if (showsNumbers(tensor))
       signature.numbers.push_back(tensor.at(i).toInt());

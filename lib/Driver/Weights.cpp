@@ -40,7 +40,7 @@ std::pair<int64_t, int64_t> findCoverage(const FoldedGroup &group) {
   std::vector<uint8_t> isCopied(size_t{high} - low + 1);
   for (Word offset : offsets)
     isCopied[offset - low] = 1;
-  return {low, std::ranges::count(isCopied, 0) == 0 ? std::ssize(isCopied) : 0};
+  return {low, !std::ranges::contains(isCopied, 0) ? std::ssize(isCopied) : 0};
 }
 
 void unpack(const FoldedGroup &group) {

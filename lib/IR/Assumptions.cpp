@@ -45,8 +45,8 @@ int64_t Assumptions::pin(const Index &a) {
 
 void Assumptions::record(const Guard &guard) {
   Guard mirrored{guard.kind, guard.rhs, guard.lhs};
-  if (std::ranges::count(recorded, guard) == 0 &&
-      (guard.kind == Guard::Kind::LessEqual || std::ranges::count(recorded, mirrored) == 0))
+  if (!std::ranges::contains(recorded, guard) &&
+      (guard.kind == Guard::Kind::LessEqual || !std::ranges::contains(recorded, mirrored)))
     recorded.push_back(guard);
 }
 

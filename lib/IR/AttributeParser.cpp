@@ -39,7 +39,7 @@ size_t printedTensorLength(std::string_view text) {
   if (open == std::string_view::npos || !text.substr(open).starts_with("[ "))
     return 0;
   std::string_view footer = text.substr(open, text.find(']', open) - open);
-  bool isFooter = footer.find("Type{") != std::string_view::npos && footer.ends_with(' ');
+  bool isFooter = footer.contains("Type{") && footer.ends_with(' ');
   return isFooter ? open + footer.size() + 1 : 0;
 }
 

@@ -11,7 +11,7 @@ namespace {
 /// Calls `visit` with every coordinate of `sizes`, in row-major order.
 template <typename Visit>
 void forEachCoordinate(const Dims &sizes, Visit visit) {
-  if (std::ranges::count(sizes, 0) > 0)
+  if (std::ranges::contains(sizes, 0))
     return;
   Dims at = Dims::zeros(sizes.size());
   for (size_t dim = 1; dim > 0;) {

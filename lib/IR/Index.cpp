@@ -109,7 +109,7 @@ std::optional<Index> substituteIfUsed(const Index &index, const Replacement &rep
     }
     changed = true;
     Index whole = *replaced * Index::fromTerms({std::move(kept)});
-    terms.insert(terms.end(), whole.terms().begin(), whole.terms().end());
+    terms.append_range(whole.terms());
     constant = checkedAdd(constant, whole.constant());
   }
   if (!changed)
@@ -307,7 +307,7 @@ Index operator+(const Index &a, const Index &b) {
     return result;
   }
   std::vector<IndexTerm> terms = *a.sum;
-  terms.insert(terms.end(), b.sum->begin(), b.sum->end());
+  terms.append_range(*b.sum);
   return Index::fromTerms(std::move(terms), constant);
 }
 

@@ -38,8 +38,7 @@ private:
     scanner.expect("%");
     // PyTorch names a value after its submodule, which can be "conv-1" or "a b".
     std::string_view name = scanner.takeWhile(
-        [](char c) { return std::string_view(",():=%#\t\r\n").find(c) == std::string_view::npos; },
-        "a value's name");
+        [](char c) { return !std::string_view(",():=%#\t\r\n").contains(c); }, "a value's name");
     return name.substr(0, name.find_last_not_of(' ') + 1);
   }
 
@@ -84,7 +83,7 @@ private:
   std::string_view parseKind() {
     if (scanner.accept("^"))
       fail("'{}' is a call to Python, which cannot run here", scanner.peekWhile(isNameCharacter));
-    if (scanner.peekWhile(isKindCharacter).find("::") == std::string_view::npos)
+    if (!scanner.peekWhile(isKindCharacter).contains("::"))
       scanner.failExpecting("a node's kind, such as aten::add");
     return scanner.takeWhile(isKindCharacter, "a node's kind");
   }

@@ -20,8 +20,8 @@ bool isWithin(const fs::path &file, const fs::path &folder) {
 
 fs::path Origin::locate(std::string_view location) const {
   fs::path relative(location);
-  if (relative.empty() || relative.is_absolute() || location.find('\0') != std::string_view::npos ||
-      std::ranges::count(relative, "..") > 0)
+  if (relative.empty() || relative.is_absolute() || location.contains('\0') ||
+      std::ranges::contains(relative, ".."))
     fail("the path must be relative, without '..'");
   if (path.empty())
     fail("a model that is loaded from memory needs an origin, beside which this file lies");

@@ -15,11 +15,12 @@ Expr clampTo(Expr x, double low, double high) { return minimum(high, maximum(low
 
 Expr hardtanh(Expr self, Expr low, Expr high) {
   auto limit = [&](Expr given) {
+    if (!isInteger(self.dtype()))
+      return checkedCast(given, self.dtype());
     // The limits of an integer tensor are truncated, where those of clamp would promote it.
-    Expr whole = isFloat(self.dtype()) ? given : checkedCast(given, DType::Int64);
-    if (!isSigned(self.dtype()) && FromAbstract<double>::convert(whole, *self.builder) < 0)
-      fail("a negative limit does not fit {}", self.describe());
-    return checkedCast(whole, self.dtype());
+    Expr whole = checkedCast(given, DType::Int64);
+    whole.isNumber = true;
+    return whole;
   };
   return clamp(self, limit(low), limit(high));
 }

@@ -10,7 +10,7 @@
 namespace fusejit {
 namespace {
 
-bool isEmpty(const Indices &sizes) { return std::ranges::count(sizes, Index(0)) > 0; }
+bool isEmpty(const Indices &sizes) { return std::ranges::contains(sizes, Index(0)); }
 
 /// Keeps folded index arithmetic far from overflow, where tensors wrap and expressions do not.
 bool isSmall(const Index &index) {

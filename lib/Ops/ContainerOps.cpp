@@ -78,7 +78,7 @@ void defineContainerOps(OpRegistry &ops) {
   ops.define("aten::len(t[] a) -> int", [](const Abstract &a) { return lengthOf(a); });
   ops.define("aten::list(t[] l) -> t[]", [](const Values &items) { return items; });
   ops.define("aten::add(t[] a, t[] b) -> t[]", [](Values a, const Values &b) {
-    a.insert(a.end(), b.begin(), b.end());
+    a.append_range(b);
     return a;
   });
   ops.define("aten::slice(t[] l, int? start=None, int? end=None, int step=1) -> t[]",

@@ -9,10 +9,10 @@ namespace fusejit {
 /// A letter, or below zero a dimension of the ellipsis, counted from its end.
 using Labels = std::vector<int>;
 
-inline bool holds(const Labels &labels, int label) { return std::ranges::count(labels, label) > 0; }
+inline constexpr auto holds = std::ranges::contains;
 
 inline Labels joined(Labels first, const Labels &second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

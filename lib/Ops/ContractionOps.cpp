@@ -100,7 +100,7 @@ Term contract(Term a, Term b, const Labels &needed) {
   Expr result = matmul(matrices(a, rows, inner), matrices(b, inner, columns));
   Indices sizes(result.sizes().begin(), result.sizes().end() - 2);
   for (const Indices &more : {a.sizesOf(rows), b.sizesOf(columns)})
-    sizes.insert(sizes.end(), more.begin(), more.end());
+    sizes.append_range(more);
   return {reshape(result, sizes), labels};
 }
 
@@ -169,7 +169,7 @@ Expr trilinear(Expr a, Expr b, Expr c, const Dimensions &lackedByA, const Dimens
     fail("{}, {} and {} do not expand to one rank", a.describe(), b.describe(), c.describe());
   auto without = [&](const Dimensions &dims) {
     Labels labels(rank);
-    std::iota(labels.begin(), labels.end(), 0);
+    std::ranges::iota(labels, 0);
     for (size_t dim : wrapDims(dims, rank))
       std::erase(labels, dim);
     return labels;

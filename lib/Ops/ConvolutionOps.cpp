@@ -137,12 +137,12 @@ private:
     channels.push_back(weight.size(1));
     Indices resultSizes{x.size(0)};
     for (const Indices *part : {&channels, &counts})
-      resultSizes.insert(resultSizes.end(), part->begin(), part->end());
+      resultSizes.append_range(*part);
     if (product(taps) == 0)
       return expand(literal(x, 0), resultSizes);
 
     Indices sizes{product(channels), members};
-    sizes.insert(sizes.end(), taps.begin(), taps.end());
+    sizes.append_range(taps);
     Indices at = coordinatesOf(sizes);
     Indices channel = delinearize(at[0], channels);
     Indices source{channel[0] * members + at[1], channel.back()};

@@ -202,7 +202,7 @@ void defineCumulativeOps(OpRegistry &ops) {
   ops.define(schema("embedding_bag", "int? padding_idx=None"), [](Expr table,
                                                                   std::span<const Abstract> rest) {
     std::vector<Abstract> arguments{table};
-    arguments.insert(arguments.end(), rest.begin(), rest.end());
+    arguments.append_range(rest);
     Abstract &padding = arguments.back();
     padding = padding.is<None>() ? Index(-1)
                                  : wrapSubscript(table.assumptions(), padding.get<Index>(),

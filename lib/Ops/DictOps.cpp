@@ -122,7 +122,7 @@ void defineDictOps(OpRegistry &ops) {
   ops.define("aten::dict(t[] inputs=[]) -> Any", [](Builder &builder, const Values &pairs) {
     Values entries;
     for (Self pair : pairs)
-      entries.insert(entries.end(), pair.items().begin(), pair.items().end());
+      entries.append_range(pair.items());
     return construct(builder, entries);
   });
   ops.define("aten::dict(Any self) -> Any", copy);

@@ -314,6 +314,20 @@ Expr multiply(Expr a, Expr b) {
   return scaled(a, b, dtype, binary(dtype == DType::Bool ? ScalarOp::And : ScalarOp::Mul));
 }
 
+/// A number beyond the range of an integer dtype limits nothing, unless no element could meet it.
+static Expr boundAs(Expr bound, DType dtype, bool isLower) {
+  if (!bound.isNumber || !isInteger(dtype) || dtype == DType::Int64)
+    return widen(castArgument(bound, dtype));
+  int64_t lowest = identityOf(ScalarOp::Max, dtype).toInt();
+  int64_t highest = dtype == DType::UInt64 ? INT64_MAX : identityOf(ScalarOp::Min, dtype).toInt();
+  Assumptions &assumptions = bound.assumptions();
+  if (auto value = indexOf(bound);
+      value && (isLower ? assumptions.less(highest, *value) : assumptions.less(*value, lowest)))
+    fail("the bound {} would overflow {}", assumptions.pin(*value), toString(dtype));
+  Expr raised = maximum(cast(bound, DType::Int64), bound.builder->index(lowest));
+  return cast(minimum(raised, bound.builder->index(highest)), dtype);
+}
+
 Expr clamp(Expr self, MaybeExpr low, MaybeExpr high) {
   if (!low && !high)
     fail("at least one of 'min' and 'max' must be given");
@@ -324,9 +338,9 @@ Expr clamp(Expr self, MaybeExpr low, MaybeExpr high) {
   Expr result = operandAs(self, dtype);
   // Min and Max give their second operand on a tie, which keeps the sign of a zero in `self`.
   if (low)
-    result = maximum(widen(castArgument(*low, dtype)), result);
+    result = maximum(boundAs(*low, dtype, /*isLower=*/true), result);
   if (high)
-    result = minimum(widen(castArgument(*high, dtype)), result);
+    result = minimum(boundAs(*high, dtype, /*isLower=*/false), result);
   return cast(result, dtype);
 }
 

@@ -32,7 +32,7 @@ Expr takeAlong(Expr self, const std::vector<size_t> &indexed, std::vector<Expr> 
   std::vector<size_t> kept;
   Indices sizes;
   for (size_t dim = 0; dim < self.rank(); ++dim)
-    if (std::ranges::count(indexed, dim) == 0) {
+    if (!std::ranges::contains(indexed, dim)) {
       kept.push_back(dim);
       sizes.push_back(self.size(dim));
     }

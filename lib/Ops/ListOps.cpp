@@ -47,7 +47,7 @@ Values repeated(const Values &items, int64_t times) {
     fail("a list cannot be repeated {} times", times);
   Values result;
   for (int64_t i = 0; i < times && !items.empty(); ++i)
-    result.insert(result.end(), items.begin(), items.end());
+    result.append_range(items);
   return result;
 }
 
@@ -81,7 +81,7 @@ bool isTrue(Builder &builder, Self item) {
 void defineEdits(OpRegistry &ops) {
   auto extend = [](Self self, const Values &more) {
     Values &items = edit(self);
-    items.insert(items.end(), more.begin(), more.end());
+    items.append_range(more);
     return self;
   };
   ops.define("aten::extend(t[](a!) self, t[] other) -> ()", [=](Self self, const Values &more) {

@@ -2,6 +2,8 @@
 
 #include "Normalization.h"
 
+#include <algorithm>
+
 namespace fusejit {
 namespace {
 

@@ -110,7 +110,7 @@ Standardized normalize(Expr input, const Indices &shape, MaybeExpr weight, Maybe
   auto parameter = [&](MaybeExpr given) { return given ? checked(*given, true) : given; };
   Expr x = checked(input, false);
   std::vector<size_t> dims(shape.size());
-  std::iota(dims.begin(), dims.end(), x.rank() - shape.size());
+  std::ranges::iota(dims, x.rank() - shape.size());
   Standardized norm = standardize(x, dims, epsilon, centre);
   norm.result = cast(affine(norm.result, parameter(weight), parameter(bias)), input.dtype());
   return norm;

@@ -187,7 +187,7 @@ struct Blocks {
   Indices expanded(const Index &batch, const Index &channels, const Indices &last) const {
     Indices sizes{batch, channels};
     for (const Indices *more : {&kernel, &last})
-      sizes.insert(sizes.end(), more->begin(), more->end());
+      sizes.append_range(*more);
     return sizes;
   }
 };
@@ -198,7 +198,7 @@ Blocks planeBlocks(Indices image, Indices kernel, Ints dilation, const Ints &pad
     return values.size() == 1 ? decltype(values)(2, values[0]) : values;
   };
   Ints pads = both(padding);
-  std::ranges::copy(both(padding), std::back_inserter(pads));
+  pads.append_range(both(padding));
   return {both(std::move(image)), both(std::move(kernel)), both(std::move(dilation)), pads,
           both(std::move(stride))};
 }

@@ -113,7 +113,7 @@ Expr maxUnpool(Expr self, Expr indices, const Indices &spatial) {
     Indices planes{x.size(0), x.size(1), product(spatialSizes(x))};
     Expr zeros = expand(literal(x, 0), withSize(planes, 2, product(spatial)));
     Indices sizes{x.size(0), x.size(1)};
-    sizes.insert(sizes.end(), spatial.begin(), spatial.end());
+    sizes.append_range(spatial);
     return std::vector{
         reshape(applyTensorOp("aten::scatter", zeros,
                               {Index(2), reshape(indices, planes), reshape(x, planes)}),
@@ -153,7 +153,10 @@ void definePyTorchPools(OpRegistry &ops, size_t dims) {
         fmt::format(
             "aten::max_unpool{}d(Tensor self, Tensor indices, int[] output_size{}) -> Tensor", dims,
             dims == 3 ? ", int[] stride, int[] padding" : ""),
-        [dims](Expr self, Expr indices, const Indices &sizes) {
+        [dims](Expr self, Expr indices, const Indices &sizes, std::span<const Abstract> rest) {
+          for (const Abstract &stride : rest.empty() ? rest : std::span(rest[0].items()))
+            if (self.assumptions().less(stride.get<Index>(), 1))
+              fail("a stride must be positive");
           return maxUnpool(self, indices, perAxis(sizes, dims, "output_size"));
         });
   for (std::string_view prefix : {"", "_"})

@@ -15,7 +15,7 @@ public:
   /// No dimensions means all of them.
   explicit Axes(Expr self, const MaybeDims &given = {}, bool keep = false) : keep(keep) {
     dims.resize(self.rank());
-    std::iota(dims.begin(), dims.end(), 0);
+    std::ranges::iota(dims, 0);
     if (given && !given->empty())
       dims = wrapDims(*given, self.rank());
     for (size_t dim : dims)

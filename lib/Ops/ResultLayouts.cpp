@@ -256,14 +256,13 @@ LayoutRule layoutRuleOf(const Schema &schema, bool isPointwise) {
   if (constexpr std::string_view space = "aten::"; schema.name.starts_with(space)) {
     std::string word = fmt::format(" {} ", schema.name.substr(space.size()));
     for (const auto &[rule, names] : rules)
-      if (names.find(word) != std::string_view::npos)
+      if (names.contains(word))
         return rule;
   }
   if (isPointwise)
     return likeOperands;
   // A conversion follows the tensor that it converts.
-  bool converts =
-      std::ranges::count(schema.arguments, "memory_format", &Schema::Argument::name) > 0;
+  bool converts = std::ranges::contains(schema.arguments, "memory_format", &Schema::Argument::name);
   return converts ? likeFirst : nullptr;
 }
 

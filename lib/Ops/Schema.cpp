@@ -49,12 +49,11 @@ Argument parseArgument(std::string_view text) {
   Argument argument{std::string(rest.substr(0, rest.find('=')))};
   argument.kind = parseKind(type.substr(0, type.find_first_of("(?[")));
   argument.optional = type.ends_with('?');
-  argument.list = type.find('[') != std::string_view::npos;
+  argument.list = type.contains('[');
   argument.writesContainer =
-      text.find("!)") < type.size() &&
-      (!type.starts_with("Tensor") || type.find("](") != std::string_view::npos);
-  argument.optionalItems = type.find("?[") != std::string_view::npos;
-  argument.takesItem = argument.list && type.find("[]") == std::string_view::npos;
+      text.find("!)") < type.size() && (!type.starts_with("Tensor") || type.contains("]("));
+  argument.optionalItems = type.contains("?[");
+  argument.takesItem = argument.list && !type.contains("[]");
   if (argument.name.size() < rest.size())
     argument.defaultValue = parseDefault(rest.substr(argument.name.size() + 1));
   return argument;
@@ -115,18 +114,16 @@ Schema Schema::parse(std::string_view text) {
   if (open >= close || close == std::string_view::npos || text.find("::") > open)
     fail("a schema has the form 'namespace::name(Type argument, ...) -> Type'");
   Schema schema{std::string(text.substr(0, std::min(open, text.find('.'))))};
-  auto marks = [&](std::string_view mark) {
-    return text.substr(close).find(mark) != std::string_view::npos;
-  };
+  auto marks = [&](std::string_view mark) { return text.substr(close).contains(mark); };
   schema.viewMayBeSelf = marks("(a|self)");
   schema.viewsLoneOperand = marks("(lone)");
   schema.returns = marks("(a)") || schema.viewMayBeSelf ? Returns::View
                    : marks("(self)")                    ? Returns::SelfIfUnchanged
                                                         : Returns::New;
-  schema.readsStrides = text.find("Tensor(strided)") != std::string_view::npos;
+  schema.readsStrides = text.contains("Tensor(strided)");
   schema.returnsTuple = marks("-> (");
   schema.result = roughType(text.substr(close + 5));
-  schema.writesFirst = text.find("!)") != std::string_view::npos;
+  schema.writesFirst = text.contains("!)");
   schema.touchesTensors = text.find("Tensor", open) != std::string_view::npos;
   bool keywordOnly = false;
   for (std::string_view rest = text.substr(open + 1, close - open - 1); !rest.empty();) {

@@ -47,7 +47,7 @@ void nonzero(NativeCall &call, const Tensor &self, std::optional<int64_t> limit,
     positions.sizes[0] = std::min(positions.sizes[0], *limit);
   }
   std::vector<int64_t *> columns(rank);
-  std::iota(columns.begin(), columns.end(), result.as<int64_t>());
+  std::ranges::iota(columns, result.as<int64_t>());
   unravel(positions, self.sizes, columns, rank);
 }
 

@@ -45,7 +45,7 @@ Expr reshapeTo(Expr self, const Indices &sizes) {
 /// Puts `middle` in place of the dimensions [first, last].
 Expr replaceDims(Expr self, size_t first, size_t last, const Indices &middle) {
   Indices sizes(self.sizes().begin(), self.sizes().begin() + static_cast<ptrdiff_t>(first));
-  sizes.insert(sizes.end(), middle.begin(), middle.end());
+  sizes.append_range(middle);
   sizes.insert(sizes.end(), self.sizes().begin() + static_cast<ptrdiff_t>(last) + 1,
                self.sizes().end());
   return reshape(self, sizes);
@@ -129,7 +129,7 @@ Expr moveDims(Expr self, const Ints &source, const Ints &destination) {
   std::vector<size_t> from = wrapDims(source, self.rank());
   std::vector<size_t> to = wrapDims(destination, self.rank());
   std::vector<size_t> order = allDims(self);
-  std::erase_if(order, [&](size_t dim) { return std::ranges::count(from, dim) > 0; });
+  std::erase_if(order, [&](size_t dim) { return std::ranges::contains(from, dim); });
   for (size_t place = 0; place < self.rank(); ++place)
     if (auto found = std::ranges::find(to, place); found != to.end())
       order.insert(order.begin() + static_cast<ptrdiff_t>(place), from[found - to.begin()]);

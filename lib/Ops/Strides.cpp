@@ -9,7 +9,7 @@ namespace fusejit {
 
 std::vector<size_t> rowMajor(size_t rank) {
   std::vector<size_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   return order;
 }
 

@@ -319,7 +319,7 @@ void Selection::add(Tensor term) {
     combineElements(offsets, term, Combine::Add);
 }
 
-bool Selection::isIndexed(size_t dim) const { return std::ranges::count(indexed, dim) != 0; }
+bool Selection::isIndexed(size_t dim) const { return std::ranges::contains(indexed, dim); }
 
 /// As in NumPy, the indices' dimensions go first unless the indexed ones are adjacent.
 size_t Selection::position() const {

@@ -17,7 +17,7 @@ size_t wrapDim(int64_t dim, size_t rank) {
 std::vector<size_t> wrapDims(const std::vector<int64_t> &dims, size_t rank) {
   std::vector<size_t> wrapped;
   for (int64_t dim : dims) {
-    if (std::ranges::count(wrapped, wrapDim(dim, rank)) > 0)
+    if (std::ranges::contains(wrapped, wrapDim(dim, rank)))
       fail("dimension {} appears more than once", dim);
     wrapped.push_back(wrapDim(dim, rank));
   }
@@ -109,7 +109,7 @@ Expr transpose(Expr x, size_t dim0, size_t dim1) {
   if (dim0 == dim1)
     return x;
   std::vector<size_t> order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::swap(order[dim0], order[dim1]);
   return permute(x, order);
 }
@@ -126,7 +126,7 @@ Expr squeeze(Expr x, const std::vector<size_t> &dims) {
   std::vector<size_t> kept;
   Indices sizes;
   for (size_t dim = 0; dim < x.rank(); ++dim)
-    if (std::ranges::count(dims, dim) == 0) {
+    if (!std::ranges::contains(dims, dim)) {
       kept.push_back(dim);
       sizes.push_back(x.size(dim));
     }

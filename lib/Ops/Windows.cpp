@@ -189,10 +189,10 @@ Expr Windows::combine(ScalarOp op, const std::function<Expr(const Tap &)> &term,
     taps.push_back(axis.taps);
   if (reduces) {
     Indices sizes = resultSizes;
-    sizes.insert(sizes.end(), taps.begin(), taps.end());
+    sizes.append_range(taps);
     Indices at = coordinatesOf(sizes);
     std::vector<size_t> dims(axes.size());
-    std::iota(dims.begin(), dims.end(), resultSizes.size());
+    std::ranges::iota(dims, resultSizes.size());
     Tap all = read(sizes, {at.end() - std::ssize(axes), at.end()});
     return squeeze(reduce(op, expand(weighted(all), sizes), dims), dims);
   }

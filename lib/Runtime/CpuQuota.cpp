@@ -29,7 +29,7 @@ std::optional<int> cpuQuota(const std::filesystem::path &root) {
   for (std::string number, controllers, path; std::getline(groups, number, ':') &&
                                               std::getline(groups, controllers, ':') &&
                                               std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+    if (!controllers.empty() && !("," + controllers + ",").contains(",cpu,"))
       continue;
     // Any ancestor's limit holds too, and in a container only the topmost folder may exist.
     for (std::filesystem::path group = std::filesystem::path(path).relative_path();;

@@ -37,7 +37,7 @@ Index bytesRead(const Value *input) {
 }
 
 void addOnce(std::vector<std::string> &list, const std::string &item) {
-  if (!item.empty() && std::ranges::count(list, item) == 0)
+  if (!item.empty() && !std::ranges::contains(list, item))
     list.push_back(item);
 }
 

@@ -128,7 +128,7 @@ private:
     if (node.has("dims")) {
       Indices dims;
       for (size_t dim = 0; dim < rank; ++dim)
-        if (std::ranges::count(node.indices("dims"), Index(static_cast<int64_t>(order[dim]))) > 0)
+        if (std::ranges::contains(node.indices("dims"), Index(static_cast<int64_t>(order[dim]))))
           dims.emplace_back(static_cast<int64_t>(dim));
       attributes.emplace_back("dims", std::move(dims));
     }

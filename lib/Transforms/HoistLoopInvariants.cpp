@@ -131,7 +131,7 @@ private:
                         node.place);
     Value *first = graph.createConstant(int64_t{0})->insertBefore(&node)->output();
     Node *step = node.input(0)->node();
-    if (std::ranges::count(dead, step) == 0)
+    if (!std::ranges::contains(dead, step))
       dead.push_back(step);
     replace(node, insert("aten::select", {all, first, body.inputs()[0]}, &node, node.place));
   }

@@ -273,7 +273,7 @@ private:
 
   void inlineCall(Node &call, const Callee &callee) {
     std::pair identity(callee.function, callee.receiver);
-    if (std::ranges::find(callStack, identity) != callStack.end())
+    if (std::ranges::contains(callStack, identity))
       failAt(call, "{} calls itself; recursion is not supported", callee.name);
     walk(callee.function->graph->block(), [&](Node *) { ++inlinedNodes; });
     if (inlinedNodes > maxInlinedNodes)

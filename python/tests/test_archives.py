@@ -106,6 +106,10 @@ def test_setstate(save, nested):
         torch.testing.assert_close(ours(x), theirs(x))
 
 
+def test_check_passes_a_model_with_setstate(save, cli):
+    assert "unsupported" not in cli("check", save(Restored(), script=True))
+
+
 class Endless(nn.Module):
     @torch.jit.export
     def __getstate__(self):

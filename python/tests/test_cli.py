@@ -87,6 +87,29 @@ def test_the_name_of_an_output_is_never_a_path(cli, write_ir, tmp_path):
     assert list(load_file(folder / "all.safetensors")) == ['output./../a"b']
 
 
+def test_a_replaced_output_keeps_its_permissions(cli, tmp_path):
+    (private := tmp_path / "named.safetensors").chmod(0o640)
+    cli("run", "pair.ir", "x.npy", "y.npy", "-o", private)
+    assert sorted(load_file(private)) == ["output.0", "output.1"]
+    assert private.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("target", ["named.safetensors", "new.safetensors"])
+def test_an_output_is_written_through_a_link(cli, tmp_path, target):
+    (link := tmp_path / "link.safetensors").symlink_to(target)
+    cli("run", "pair.ir", "x.npy", "y.npy", "-o", link)
+    assert link.is_symlink()
+    np.testing.assert_array_equal(load_file(tmp_path / target)["output.1"], Y)
+
+
+def test_a_model_cannot_steer_the_terminal(cli, write_ir):
+    model = write_ir(r"""graph(%x : Tensor):
+      %key : str = prim::Constant[value="\033[2J"]()
+      %all : Dict(str, Tensor) = prim::DictConstruct(%key, %x)
+      return (%all)""")
+    assert cli("run", model, "y.npy").startswith(r"output.\x1b[2J: ")
+
+
 def run_with_small_files(tmp_path, *arguments, **streams):
     """Writing past a file's first 64 bytes fails, as on a full disk."""
 
@@ -199,6 +222,8 @@ def test_the_first_example_runs():
         ("run pair.ir float32[2 y.npy", "expected a form"),
         ("run pair.ir x.npy int8[3]:0..1000", "does not fit int8"),
         ("run pair.ir -o only.npy", "the model has 2"),
+        ("run pair.ir -o same.npy -o ./same.npy", "two outputs cannot go to one file"),
+        pytest.param(f"run pair.ir {'[' * 50_000}{']' * 50_000}", "nesting is deeper", id="deep"),
         ("run pair.ir -o absent/out.safetensors", "cannot write"),
     ],
 )

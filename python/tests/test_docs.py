@@ -104,7 +104,7 @@ def test_compiled(tmp_path, page, language):
         includes, body = '#include "fusejit.h"\n#include <stdio.h>\n', C_TENSORS + body
     source = tmp_path / f"main.{language}"
     source.write_text(f"{includes}int main() {{\n{body}}}\n")
-    compiler = ["clang-22"] if language == "c" else ["clang++-22", "-std=c++20"]
+    compiler = ["gcc"] if language == "c" else ["g++"]
     library = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lfusejit"]
     run(*compiler, f"-I{ROOT}/include", source, *library, "-o", "main")
     run("./main")

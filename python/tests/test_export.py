@@ -105,6 +105,15 @@ def test_sizes_outside_what_was_exported(export, first, second, message):
         module(torch.ones(first), torch.ones(second))
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="older releases cannot save it")
+def test_a_comparison_of_sizes_as_a_result(export):
+    free = ({0: Dim("a")}, {0: Dim("b")})
+    inputs = torch.ones(3), torch.ones(4)
+    module = export(lambda a, b: (a + 1, a.shape[0] > b.shape[0]), *inputs, dynamic=free)
+    assert module(*inputs)[1] is False
+    assert module(*reversed(inputs))[1] is True
+
+
 def test_guards_reach_into_containers(export):
     def by_parity(pair, table):
         return [x + 1 if x.shape[0] % 2 == 0 else x - 1 for x in (pair.second, table[-1])]

@@ -11,6 +11,7 @@ import pytest
 import torch
 from onnx import TensorProto, helper
 
+import fusejit
 from harness import BUILD, identity_graph
 from onnx_harness import parse
 
@@ -97,6 +98,11 @@ ARCHIVES = {
     ),
     "class-name": (objects_of_one_long_class, "the pickle expands to more"),
     "field-name": (objects_of_one_long_field, "the pickle expands to more"),
+    "values": (lambda: archive(data=b"(" + b"N" * 5 * MIB + b"t."), "limit of 4194304 values"),
+    "type-parts": (
+        lambda: archive(f"    annotate(List[Tuple[{'int,' * 10_000}int]], [])"),
+        "limit of 10000 parts",
+    ),
     "record": (lambda: archive(" " * 65 * MIB), "the limit is 67108864"),
     "json": (
         lambda: package('{"schema_version": {"major": %s}}' % ("[" * MIB + "]" * MIB)),
@@ -165,6 +171,27 @@ def test_tensors_that_all_read_the_same_external_data(tmp_path):
         weight.external_data.add(key="location", value="data")
     (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     assert "the external data expands to more" in refusal(path)
+
+
+def test_a_long_dotted_name(tmp_path):
+    data = MODEL[:-2] + string(5000) + MODEL[:-2] + string(1) + b"Nsbsb."
+    path = write_zip(tmp_path / "model.pt", archive(f"    return self.{'s' * 5000}.s", data))
+    with pytest.raises(fusejit.Error, match="limit of 4096 bytes"):
+        fusejit.load(path)
+
+
+def test_a_long_fourier_transform():
+    model = parse("g (float[1, 20000, 1] x) => (y) { y = DFT(x) }")
+    with pytest.raises(fusejit.Error, match="must be 1 to 16384"):
+        fusejit.load(model.SerializeToString())(np.ones((1, 20000, 1), np.float32))
+
+
+def test_a_long_safetensors_header(tmp_path, write_ir, cli):
+    with (tmp_path / "x.safetensors").open("wb") as file:
+        file.write((100 * MIB).to_bytes(8, "little") + b"{")
+        file.truncate(101 * MIB)
+    model = write_ir(identity_graph("Tensor"))
+    assert "the limit is 100000000" in cli("run", model, "x.safetensors", fails=True)
 
 
 HUNGRY = {

@@ -91,7 +91,7 @@ def test_two_files_that_are_joined(tmp_path):
 def test_a_drawing_keeps_names_as_text(tmp_path):
     model = parse("g (float[2] x) => (y) { a = Exp(x)  b = NonZero(a)  y = Neg(b) }")
     for node in model.graph.node:
-        node.name = 'a\\"]\nextra [label="\r\0'
+        node.name = 'a\\"]\nextra [label="\r\0' + "é" * 20_000
     drawing = load(tmp_path, model).explain(floats(2), after="dot")
     drawn = json.loads(subprocess.check_output(["dot", "-Tjson0"], input=drawing, text=True))
     assert "extra" not in [item["name"] for item in drawn["objects"]]

@@ -82,9 +82,11 @@ def test_a_folded_float64_sum_is_as_accurate_as_a_computed_one(tmp_path):
     cases("""
         z ** 0.5 | z ** torch.tensor(0.5) | z.half() ** 0.5 | z ** -0.5 | u ** 3 | m ** 2
         h.div(torch.full_like(h, 0.3), rounding_mode='trunc') | h * 1e5 | h / 1e5 | h // 0.3
-        torch.where(m, h, -1e9) | torch.where(m, u, -1) | u == 456 | u.clamp(max=-1)
+        torch.where(m, h, -1e9) | torch.where(m, u, -1) | u == 456 | u.clamp(-1, 300)
         torch.full([2], 255.5, dtype=torch.uint8) | u.clone().fill_(torch.tensor(300))
         torch._C._nn.hardtanh(n, 0, 1152921504606846977) | torch._C._nn.hardtanh(u, -0.5, 3.5)
+        torch._C._nn.hardtanh(u, -2.5, 300.5) | u.clamp_min(-1) | u.clamp(torch.tensor(-1))
+        u.clamp(max=(u.long().max() + 300).item())
         torch.tensor([[1, 2], [3, x.size(0)]]) | torch.tensor([0.1, 2.0]) | torch.tensor([True])
         torch.tensor([0.1], dtype=torch.double) | u.addcmul(u, u, value=1.5) | x.lerp(z, 0.0)
         torch.addmm(z, x, x, beta=0) | z[:1].logsumexp(0) | x[:0].logsumexp(0) | x[:0].sum(0)
@@ -106,7 +108,8 @@ def test_values(tmp_path, text):
         ("u ** 300", "overflow"),
         ("torch.full([2], 65510.0, dtype=torch.half)", "overflow"),
         ("torch.full([2], 2.0**63, dtype=torch.long)", "overflow"),
-        ("torch._C._nn.hardtanh(u, 0, 300)", "overflow"),
+        ("torch._C._nn.hardtanh(u, 300, 400)", "overflow"),
+        ("u.clamp(max=-1)", "overflow"),
         ("u ** -1", "negative integer powers"),
         ("torch.arange(0, 3, -2)", "sign of the step"),
         ("x.masked_fill(m, z)", "no supported overload"),

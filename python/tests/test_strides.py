@@ -13,7 +13,7 @@ from op_harness import agree, cases
 from test_op_db import ENTRIES, Checker
 
 # docs/ops.md lists the results whose strides are not followed. A mask also makes `index` one.
-NOT_FOLLOWED = r".*conv.*|.*empty_strided|.*embedding_bag.*|nonzero|argwhere|unique_.*|max_pool3d.*"
+NOT_FOLLOWED = r".*conv.*|.*empty_strided|nonzero|argwhere|unique_.*"
 SAMPLES = 4
 
 
@@ -51,7 +51,8 @@ class StrideChecker(Checker):
         tail += f"  %strides : int[] = aten::stride({picked})\n  return (%strides)\n"
         try:
             strides = self.replayer.module_of(text.replace("  return (%result)\n", tail))(*tensors)
-        except fusejit.Error:  # test_op_db.py judges refusals
+        except fusejit.Error as error:  # test_op_db.py judges refusals
+            self.failures += [f"{call}: {error}"] * ("internal error" in str(error))
             return
         self.reached.add(op._opname)
         triples = zip(first.shape, strides, first.stride(), strict=True)
@@ -76,6 +77,8 @@ RESULTS = cases("""
 x.flip(0) | x[i] | x[:, i] | x[i, :, i] | x.sort(1)[0] | x.index_fill(1, i, 0) | torch.rot90(x)
 x.masked_fill(x > 0, 1) | torch.einsum('abc,adc->dab', [x, x]) | torch.einsum('abc,b->cab', [x, i])
 F.scaled_dot_product_attention(q, q, q) | F.conv2d(x, q) | F.conv1d(x, x) | F.avg_pool1d(x, 2)
+2**x | F.logsigmoid(x) | x.roll(1) | F.pad(x, [0, -1])
+torch.stack([q, q], 1) | torch.hstack([q, q]) | torch.einsum('abc,abd->dac', [x, x[:, :1]])
 torch.gru(x, x.new_zeros(1, 4, 1), [w.repeat(3, 1), w[:, :1].repeat(3, 1)], False, 1, 0.0, False, \
 False, True)[0]
 """)
@@ -104,3 +107,18 @@ def test_an_einsum_that_only_rearranges_is_a_view(tmp_path, equation):
     x = torch.randn(3, 3)
     torch.export.save(torch.export.export(Clears(), (x,)), tmp_path / "model.pt2")
     torch.testing.assert_close(fusejit.load(tmp_path / "model.pt2")(x), Clears()(x))
+
+
+def test_a_write_to_a_product_leaves_its_weights_constant(load):
+    class Scales(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("weight", torch.randn(8, 8))
+
+        def forward(self, x):
+            return torch.einsum("ij,jk->ik", [x, self.weight]).relu_()
+
+    x = torch.randn(3, 8)
+    assert (
+        "weight" not in load(Scales(), script=True).explain(x, after="specialize").split(":\n")[0]
+    )

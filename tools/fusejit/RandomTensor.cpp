@@ -56,7 +56,7 @@ std::optional<TensorSpec> parseTensorSpec(std::string_view text) {
   std::optional<DType> dtype = parseDType(takeUntil(text, "["));
   if (!dtype)
     return std::nullopt;
-  bool closed = text.find(']') != std::string_view::npos;
+  bool closed = text.contains(']');
   std::string_view sizes = takeUntil(text, "]");
   if (!closed || (!text.empty() && !text.starts_with(':')))
     fail("expected a form such as float32[1,128] or int64[1,16]:0..1000");

@@ -56,7 +56,7 @@ private:
 
   std::vector<size_t> shuffled(size_t rank) {
     std::vector<size_t> order(rank);
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::shuffle(order, random);
     return order;
   }

@@ -125,7 +125,7 @@ TEST(ModuleTest, OutputsAliasNothing) {
   Tensor x = iota(DType::Float32, {3});
   Tensors outputs = module.run({&x, 1});
   Tensors again = module.run({&x, 1});
-  outputs.insert(outputs.end(), again.begin(), again.end());
+  outputs.append_range(again);
   // Through any alias, a write would show in a later check.
   for (int round = 0; round < 2; ++round, outputs = module.run({&x, 1}))
     for (const Tensor &output : outputs) {

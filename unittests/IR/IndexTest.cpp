@@ -96,6 +96,13 @@ TEST(IndexTest, ExactDivisionLeavesNothing) {
   EXPECT_EQ(exactDiv(0, 0), std::nullopt);
 }
 
+TEST(IndexTest, LimitsTheTermsOfAProduct) {
+  Index sum = 0;
+  for (int id = 0; id < 200; ++id)
+    sum = sum + Index(Variable{Size, id});
+  EXPECT_THAT([&] { return sum * sum; }, failsWith("more than 16384 terms"));
+}
+
 TEST(IndexTest, BoundsAreInTermsOfSymbols) {
   EXPECT_EQ(lowerBound(row * 4 - column), Index(-3));
   EXPECT_EQ(upperBound(row * 4 - column), Index(20));

@@ -21,7 +21,7 @@ std::vector<double> join(const char *kind, int64_t dim, const std::vector<Tensor
   std::vector<TensorView> slots(pieces.begin(), pieces.end());
   slots.push_back(result);
   std::vector<uint32_t> numbers(slots.size());
-  std::iota(numbers.begin(), numbers.end(), 0);
+  std::ranges::iota(numbers, 0);
 
   Graph graph;
   Node *node = graph.create(kind);

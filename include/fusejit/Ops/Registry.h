@@ -176,17 +176,17 @@ private:
   }
 
   template <typename Wanted, typename Result, typename... Parameters>
-  static Adapted<Wanted> adapt(const std::function<Result(Parameters...)> &body) {
-    return
-        [body]([[maybe_unused]] Builder &builder, [[maybe_unused]] std::span<const Abstract> rest) {
-          // Braces fix the order in which the arguments are taken.
-          std::tuple<decltype(take<Parameters>(builder, rest))...> converted{
-              take<Parameters>(builder, rest)...};
-          if constexpr (std::is_same_v<Wanted, Abstract>)
-            return toAbstract(std::apply(body, std::move(converted)));
-          else
-            return Wanted(std::apply(body, std::move(converted)));
-        };
+  static Adapted<Wanted> adapt(std::function<Result(Parameters...)> body) {
+    return [body = std::move(body)]([[maybe_unused]] Builder &builder,
+                                    [[maybe_unused]] std::span<const Abstract> rest) {
+      // Braces fix the order in which the arguments are taken.
+      std::tuple<decltype(take<Parameters>(builder, rest))...> converted{
+          take<Parameters>(builder, rest)...};
+      if constexpr (std::is_same_v<Wanted, Abstract>)
+        return toAbstract(std::apply(body, std::move(converted)));
+      else
+        return Wanted(std::apply(body, std::move(converted)));
+    };
   }
 
   /// Lets a view of a name be looked up, as each op that runs between plans is.

@@ -45,7 +45,7 @@ public:
   void write(const Writer &writer) const {
     std::vector<Var> vars = pass.kept;
     std::erase(vars, rows);
-    vars.insert(vars.end(), outerDepth.begin(), outerDepth.end());
+    vars.append_range(outerDepth);
     box.writeLoops(
         writer, vars, [&](Var var) { return var == term.columns ? panel : 1; },
         [&](const Writer &inside) { writePanel(inside); });

@@ -73,7 +73,7 @@ const Term *Lowering::multiplyPiece(const Node &node, const Indices &at, const P
     right.insert(right.end() - 2, floorDiv(at[last], panel));
     right.back() = mod(at[last], panel);
   }
-  enclosing.insert(enclosing.end(), depth.begin(), depth.end());
+  enclosing.append_range(depth);
   const Term *b = lowerBroadcast(node.input(1), right);
   enclosing.resize(enclosing.size() - depth.size());
   auto columns = at[last].asVariable();

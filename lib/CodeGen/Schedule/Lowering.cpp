@@ -139,7 +139,7 @@ Piece Lowering::replaceLoops(const Piece &piece, size_t first, size_t count, con
 }
 
 std::vector<const Term *> Lowering::lowerPiece(const Value *value, Piece &piece) {
-  enclosing.insert(enclosing.end(), piece.vars.begin(), piece.vars.end());
+  enclosing.append_range(piece.vars);
   piece.term = lower(value, piece.coordinates);
   enclosing.resize(enclosing.size() - piece.vars.size());
   return reachableFrom({&piece.term, 1});
@@ -231,7 +231,7 @@ std::optional<Piece> Lowering::coveringPiece(const Value *output) {
           grew = true;
         }
     }
-    if (rest == 0 && covered == product(output->sizes()) && std::ranges::count(live, term) > 0)
+    if (rest == 0 && covered == product(output->sizes()) && std::ranges::contains(live, term))
       return piece;
   }
   return std::nullopt;

@@ -80,7 +80,7 @@ public:
 private:
   void addToOrder(std::span<const Var> vars) {
     for (Var var : vars)
-      if (std::ranges::count(order, var) == 0)
+      if (!std::ranges::contains(order, var))
         order.push_back(var);
   }
 
@@ -177,7 +177,7 @@ private:
     bool fits = std::ranges::count(cluster.writes, &product, &Write::term) == 1 &&
                 std::ranges::none_of(cluster.terms,
                                      [&](const Term *term) {
-                                       return std::ranges::count(term->operands, &product) > 0;
+                                       return std::ranges::contains(term->operands, &product);
                                      }) &&
                 setOf((*write)->domain) == product.free && isLinearIn((*write)->to.offset, kept) &&
                 (*write)->to.offset.coefficient(variableOf(product.columns)) == Index(1) &&
@@ -187,7 +187,7 @@ private:
 
   void commit(Pass pass) {
     for (Scratch &stored : nest.scratch)
-      if (std::ranges::count(pass.totals, stored.term) > 0 && !stored.isPacked)
+      if (std::ranges::contains(pass.totals, stored.term) && !stored.isPacked)
         stored.pass = nest.passes.size();
     for (size_t filled : pass.fills)
       nest.scratch[filled].pass = nest.passes.size();
@@ -216,7 +216,7 @@ private:
       auto earlier = computedIn.find(term);
       if (earlier == computedIn.end() || costs[term] <= cheap || nest.scratchOf(term))
         continue;
-      if (std::ranges::count(nest.termsOf(pass), term) == 0)
+      if (!std::ranges::contains(nest.termsOf(pass), term))
         continue;
       nest.passes[earlier->second].fills.push_back(addScratch(term, ordered(term->free)));
       nest.scratch.back().pass = earlier->second;

@@ -70,7 +70,7 @@ private:
 
   static std::vector<Var> loopsOf(const Pass &pass, const Term &term) {
     std::vector<Var> vars = pass.kept;
-    vars.insert(vars.end(), pass.reduced.begin(), pass.reduced.end());
+    vars.append_range(pass.reduced);
     std::erase_if(vars, [&](Var var) { return !term.free[var]; });
     return vars;
   }
@@ -98,7 +98,7 @@ private:
     pass.lanes = context.target.lanes(wide ? DType::Float64 : DType::Float32);
     std::vector<Var> candidates = pass.kept;
     if (pass.totals.empty() || pass.totals[0]->kind != Kind::Scan)
-      candidates.insert(candidates.end(), pass.reduced.begin(), pass.reduced.end());
+      candidates.append_range(pass.reduced);
     double best = std::numeric_limits<double>::infinity();
     for (Var var : candidates) {
       int cost = static_cast<int>(pass.totals.size());
@@ -113,7 +113,7 @@ private:
       int64_t extent =
           std::max<int64_t>(context.hint(var), context.extent(var).isConstant() ? 1 : 64);
       int64_t vectors = (extent + pass.lanes - 1) / pass.lanes;
-      int rowCost = std::ranges::count(pass.reduced, var) > 0 ? 10 : 2;
+      int rowCost = std::ranges::contains(pass.reduced, var) ? 10 : 2;
       double perElement =
           static_cast<double>(vectors * cost + rowCost) / static_cast<double>(extent);
       if (perElement <= best) {

@@ -134,8 +134,7 @@ private:
 
 void checkGuard(NodeWriter &out, const std::string &code, const InputsByPath &inputs) {
   // Where an input lies in memory does not change a result here.
-  if (code.find(".stride()") != std::string::npos ||
-      code.find(".storage_offset()") != std::string::npos)
+  if (code.contains(".stride()") || code.contains(".storage_offset()"))
     return;
   out.place = "the inputs";
   Value *holds = withPlace(fmt::format("cannot check the guard {}", code),

@@ -8,7 +8,7 @@ namespace fusejit::pt2 {
 namespace {
 
 Values joined(Values first, std::span<Value *const> second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

@@ -48,6 +48,7 @@ Type Signature::typeOf(const Json &leaf) {
     return Type::of(*literal);
   return {choice.kind == "as_sym_int"     ? Kind::Int
           : choice.kind == "as_sym_float" ? Kind::Float
+          : choice.kind == "as_sym_bool"  ? Kind::Bool
                                           : Kind::Any};
 }
 

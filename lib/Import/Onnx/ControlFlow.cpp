@@ -13,7 +13,7 @@ Values firstOf(const Values &values, size_t count) {
 }
 
 Values joined(Values first, const Values &second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

@@ -55,7 +55,7 @@ void checkIsPortable(std::string_view kind) {
   if (kind.starts_with("quantized::"))
     fail("quantised models are not supported");
   if (kind == "aten::to_mkldnn" || kind.starts_with("mkldnn") || kind.starts_with("prim::mkldnn") ||
-      kind.find("MKLDNN") != std::string_view::npos)
+      kind.contains("MKLDNN"))
     fail("models that are optimised for MKLDNN are not supported; save the model without "
          "torch.jit.optimize_for_inference");
 }

@@ -163,7 +163,7 @@ private:
     top().as(kind);
     if (kind == Kind::Dict && items.size() % 2 != 0)
       fail("the pickle holds a key without a value");
-    top().items.insert(top().items.end(), items.begin(), items.end());
+    top().items.append_range(items);
   }
 
   void recall(uint64_t slot) {
@@ -242,7 +242,7 @@ private:
       return pushInteger(Kind::Int, readSigned(readUnsigned(1)));
     case Opcode::Float:
       return push(
-          {.kind = Kind::Float, .real = std::bit_cast<double>(__builtin_bswap64(readUnsigned(8)))});
+          {.kind = Kind::Float, .real = std::bit_cast<double>(std::byteswap(readUnsigned(8)))});
     case Opcode::String:
       return push({.kind = Kind::String, .text = std::string(readBytes(readUnsigned(4)))});
     case Opcode::EmptyTuple:

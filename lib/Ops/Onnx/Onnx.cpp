@@ -22,7 +22,7 @@ Expr scalarFrom(Expr x) {
 
 std::vector<size_t> dimsFrom(size_t first, size_t rank) {
   std::vector<size_t> dims(rank - first);
-  std::iota(dims.begin(), dims.end(), first);
+  std::ranges::iota(dims, first);
   return dims;
 }
 

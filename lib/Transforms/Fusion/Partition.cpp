@@ -56,7 +56,7 @@ bool Partition::tryMerge(size_t a, size_t b) {
   // The same ranks, dealt again: what b needs, then the pair, then what needs a.
   std::vector<size_t> order = prerequisites;
   order.insert(order.end(), {a, b});
-  order.insert(order.end(), dependents.begin(), dependents.end());
+  order.append_range(dependents);
   std::set<size_t> ranks;
   for (size_t cluster : order)
     ranks.insert(clusters[cluster].rank);

@@ -34,7 +34,7 @@ size_t mix(size_t seed, const Indices &indices) {
 }
 
 void add(std::vector<Copy> &copies, Copy copy) {
-  if (std::ranges::count(copies, copy.identity, &Copy::identity) == 0)
+  if (!std::ranges::contains(copies, copy.identity, &Copy::identity))
     copies.push_back(copy);
 }
 

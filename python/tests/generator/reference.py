@@ -269,9 +269,11 @@ class Reference:
             except UnspecifiedError:
                 raise
             except Exception as error:
-                raise UnspecifiedError(f"RAISED {len(self.others)} {error!r}"[:130]) from error
+                raise UnspecifiedError(
+                    f"rounding decides whether PyTorch raises {error!r}"[:130]
+                ) from error
             if [*map(form_of, leaves)] != [*map(form_of, self.expected)]:
-                raise UnspecifiedError(f"rounding decides sizes {min(len(self.others), 5)}")
+                raise UnspecifiedError("rounding decides sizes")
             self.others.append(leaves)
         return self.others[number]
 
