@@ -9,6 +9,7 @@ import torch
 
 import fusejit
 from large_graphs import SHAPES
+from long_files import FORMATS
 
 
 @pytest.fixture
@@ -29,6 +30,12 @@ def test_long_graph(tmp_path, small_stack, shape):
     # PyTorch cannot parse a node without outputs, and these checks pass.
     text = re.sub(r"(?ms)^  = prim::If.*?block1\(\):\n +-> \(\)\n", "", text)
     torch.testing.assert_close(actual, torch._C._jit_interpret_graph(torch.parse_ir(text), (x,)))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_long_file(small_stack, name):
+    model, x = FORMATS[name](6000), torch.randint(-8, 8, (4, 4)).float()
+    assert torch.equal(small_stack(lambda: fusejit.load(model, 1)(x)), x * 6001)
 
 
 def test_write_through_a_long_path_of_views(check):
