@@ -17,6 +17,8 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
 )
 target_compile_definitions(_native PRIVATE FUSEJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE fusejitDriver Python::NumPy dlpack::dlpack)
+# An interpreter may bring an older libstdc++, and a wheel may not ask for a recent one.
+target_link_options(_native PRIVATE -static-libstdc++)
 fusejit_limit_exports(_native ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 install(TARGETS _native LIBRARY DESTINATION fusejit COMPONENT python)
 
