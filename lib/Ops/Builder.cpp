@@ -52,6 +52,13 @@ Expr createReduce(ScalarOp combiner, Expr x, const std::vector<size_t> &dims) {
                             {"dims", Indices(dims.begin(), dims.end())}});
 }
 
+/// A sum starts from 0, so that of -0 alone is 0.
+Expr combinedAlone(ScalarOp combiner, Expr x) {
+  return combiner == ScalarOp::Add && isFloat(x.dtype())
+             ? map(combiner, {x, x.builder->scalar(Scalar::fromFloat(0, x.dtype()))})
+             : x;
+}
+
 /// Reduces blocks along `dims[0]` first, so that threads can share a reduction with few results.
 Expr reduceInBlocks(ScalarOp combiner, Expr x, const std::vector<size_t> &dims, int64_t block) {
   size_t dim = dims[0];
@@ -212,10 +219,10 @@ Expr concat(const std::vector<Expr> &pieces, size_t dim) {
 Expr reduce(ScalarOp combiner, Expr x, std::vector<size_t> dims) {
   constexpr int64_t fewResults = 8;
   constexpr int64_t blockElements = 1 << 14;
-  std::erase_if(dims, [&](size_t dim) { return x.size(dim) == 1; });
+  size_t singles = std::erase_if(dims, [&](size_t dim) { return x.size(dim) == 1; });
   std::ranges::sort(dims);
   if (dims.empty())
-    return x;
+    return singles > 0 ? combinedAlone(combiner, x) : x;
   Assumptions &assumptions = x.assumptions();
   std::span<const Index> sizes = x.sizes();
   int64_t outer = assumptions.hint(product(sizes.first(dims[0])));
@@ -228,7 +235,7 @@ Expr reduce(ScalarOp combiner, Expr x, std::vector<size_t> dims) {
 
 Expr scan(ScalarOp combiner, Expr x, size_t dim) {
   if (x.size(dim) == 1)
-    return x;
+    return combinedAlone(combiner, x);
   return x.builder->create(
       kindOf(Primitive::Scan), {&x, 1}, x.dtype(), x.sizes(),
       {{"op", Datum(std::string(info(combiner).name))}, {"dim", Datum(static_cast<int64_t>(dim))}});

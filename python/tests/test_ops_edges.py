@@ -168,6 +168,11 @@ def test_changing_float(tmp_path, text):
         program.assert_agrees(module, x, k)
 
 
+@pytest.mark.parametrize("text", cases("x.cumsum(0) | x.sum(0) | x.mean(0) | x @ x.abs()"))
+def test_a_sum_of_negative_zero_alone_is_zero(tmp_path, text):
+    agree(tmp_path, f"({text}).signbit()", x=torch.tensor([[-0.0]]))
+
+
 def test_an_empty_result_with_changing_sizes(tmp_path):
     program = Program("torch.adaptive_max_pool1d(x, [0])", {"x": torch.randn(4, 4, 2)})
     module = program.load(tmp_path, "scripted")

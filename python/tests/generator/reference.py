@@ -119,6 +119,10 @@ def is_a_known_difference(op, args):
     """docs/ops.md lists these."""
     if op._opname == "convolution":
         return args[0].size(1) == 0
+    if op._opname == "_safe_softmax":
+        return args[0].isnan().any()
+    if op._opname == "_reshape_alias":
+        return not args[0].is_contiguous()
     if "flash_attention" in op._opname:
         return not (args[0].isfinite().all() and args[1].isfinite().all())
     if op._opname in ("fmod", "remainder", "fmod_", "remainder_") and is_float(args[0]):
@@ -130,14 +134,21 @@ def is_a_known_difference(op, args):
 
 
 def error_growth(op, args):
-    """A running sum of n products errs by about sqrt(n) / 8 times what noise on them does."""
+    """A running sum of n terms errs by about sqrt(n) / 8 times what noise on them does."""
     if op._opname in ("mm", "bmm", "addmm") and args[-1].itemsize > 2:
         depth = args[-1].size(-2)
     elif op._opname == "convolution" and args[1].itemsize > 2:
         depth = args[1].select(int(args[6]), 0).numel() if args[1].numel() else 0
+    elif (
+        re.search("^std|^var|softmax|norm|sum|mean", op._opname) and args[0].dtype == torch.float64
+    ):
+        return max(1, math.sqrt(args[0].numel()) / 8)  # PyTorch's own, which no wider run shows
     else:
         return 1
-    return max(1, math.sqrt(min(depth, LONGEST_SUM)) / 8)
+    depth = min(depth, LONGEST_SUM)
+    # The errors of equal terms all point one way.
+    repeats = any(is_float(x) and 0 in x.stride() for x in args)
+    return max(1, math.sqrt(depth) / 8, depth / 32 * repeats)
 
 
 def may_take_winograd(op, args):
@@ -200,8 +211,8 @@ class Rounding(TorchDispatchMode):
             return op(*args, **kwargs)
         if self.widens and kind != "ties" and not writes:
             return in_float64(op, args, kwargs)
+        growth = error_growth(op, args)
         if kind != "ties" and not self.snaps:
-            growth = error_growth(op, args)
             rest = pytree.tree_map(lambda x: self.operand(x, growth), args[writes:])
             args = (*(x.copy_(self.operand(x)) for x in args[:writes]), *rest)
         result = op(*args, **kwargs)
@@ -218,7 +229,7 @@ class Rounding(TorchDispatchMode):
                 floor *= max(args[0].shape[2:])
             if op._opname == "native_layer_norm" and x is result[0]:  # the mean is rounded
                 floor = floor + limits.eps * (result[1] * result[2]).abs().nan_to_num(0, 0, 0)
-            x.copy_(self.moved(x, floor))
+            x.copy_(self.moved(x, floor, growth))
             if may_take_winograd(op, args) and self.snaps:
                 x.masked_fill_(x.isinf(), torch.nan)
         return result
@@ -269,9 +280,8 @@ class Reference:
             except UnspecifiedError:
                 raise
             except Exception as error:
-                raise UnspecifiedError(
-                    f"rounding decides whether PyTorch raises {error!r}"[:130]
-                ) from error
+                reason = f"PyTorch raises in another run: {str(error)[:60]}"
+                raise UnspecifiedError(reason) from error
             if [*map(form_of, leaves)] != [*map(form_of, self.expected)]:
                 raise UnspecifiedError("rounding decides sizes")
             self.others.append(leaves)
