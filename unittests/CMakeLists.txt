@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+# Optimising the tests themselves takes longer than it saves.
+add_compile_options(-O0)
 add_subdirectory(Support)
 add_subdirectory(IR)
 add_subdirectory(Import)

@@ -148,7 +148,10 @@ def findings_in(seeds, tally, shrinks=True):
             program = next(in_child(lambda: [program_for(seed)]))
         except ChildProcessError:
             return Finding(seed, f"{fault} PyTorch did, while the program was written", "")
-        return shrunk(seed, fault, program) if shrinks else Finding(seed, fault, program)
+        # Each trial of a hang would take the whole patience.
+        if shrinks and signal.SIGALRM.name not in fault:
+            return shrunk(seed, fault, program)
+        return Finding(seed, fault, program)
 
     while remaining:
         try:

@@ -101,6 +101,12 @@ class Holes(dict):
         forms = ["not ({})", "({}) and ({})", "({}) or ({})", "({}) == False", "True == ({})"]
         return self.rng.choice(forms).format(self._condition(), self._condition())
 
+    def _short(self):
+        """{x}, unless the scores of its rows against one another would be very many."""
+        if any(math.prod(x.shape[:-1]) * x.size(-2) > 2_000_000 for x in self.subjects):
+            raise ValueError("too large")
+        return self["x"]
+
     def _same(self):
         """A tensor of the dtype and the sizes of {x}."""
         shapes = [x.shape for x in self.subjects]

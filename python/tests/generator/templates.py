@@ -94,7 +94,7 @@ F.linear({x}, {new:K, s[-1]}, {new:K,}) | F.linear({x}, {new:K, s[-1]}).relu()
 {x} @ {new:s[-1],} | {new:K, s[-2]} @ {x} | {x} @ {same}.transpose(-1, -2) | {x}.mT @ {x}
 {x} @ {new:*s[:-2], s[-1], K} | {x} + {x} @ {new:s[-1], s[-1]} | ({x} * 0.5) @ ({same} * 0.25).mT
 ({x} @ {new:s[-1], K}).relu() @ {new:K, L} | ({x} @ {new:s[-1], K}).softmax(-1)
-F.scaled_dot_product_attention({x}, {same}, {same}, is_causal={keep})
+F.scaled_dot_product_attention({short}, {same}, {same}, is_causal={keep})
 F.scaled_dot_product_attention({x}, {new:*s[:-2], K, s[-1]}, {new:*s[:-2], K, L})
 torch.einsum('...ij,...kj->k...i', [{x}, {same}]) + 0
 torch.jit.wait(torch.jit.fork(layer, {x}, {new:s[-1], K}))
