@@ -26,8 +26,8 @@ std::pair<Expr, Expr> attend(std::array<Expr, 3> inputs, int64_t width, int64_t 
                              MaybeExpr hidden) {
   Indices sizes = inputs[0].sizes();
   Assumptions &assumptions = inputs[0].assumptions();
-  if (heads <= 0 || width <= 0 || width % heads != 0 || inWeight.rank() != 2 ||
-      inBias.rank() != 1 || !assumptions.equal(inWeight.size(0), Index(width) * 3) ||
+  if (heads <= 0 || width < 0 || width % heads != 0 || inWeight.rank() != 2 || inBias.rank() != 1 ||
+      !assumptions.equal(inWeight.size(0), Index(width) * 3) ||
       !assumptions.equal(inBias.size(0), Index(width) * 3))
     fail("{} cannot project to {} heads of {} features in all", inWeight.describe(), heads, width);
   Index start = 0;

@@ -83,7 +83,8 @@ void countWindows(Expr x, WindowAxes &axes, bool roundsUp) {
     WindowAxis &axis = axes[i];
     const Index &size = x.size(2 + i);
     Index room = size + axis.before + axis.after - axis.span() + (roundsUp ? axis.stride - 1 : 0);
-    if (assumptions.less(size, 1) || assumptions.less(room, 0))
+    bool seesOnlyPadding = assumptions.less(size, 1) && !assumptions.equal(x.size(0), 0);
+    if (seesOnlyPadding || assumptions.less(room, 0))
       fail("a window of {} does not fit in dimension {} of {}, padded by {} and {}",
            assumptions.hint(axis.span()), 2 + i, x.describe(), assumptions.hint(axis.before),
            assumptions.hint(axis.after));

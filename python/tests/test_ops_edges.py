@@ -173,6 +173,12 @@ def test_a_sum_of_negative_zero_alone_is_zero(tmp_path, text):
     agree(tmp_path, f"({text}).signbit()", x=torch.tensor([[-0.0]]))
 
 
+def test_layers_take_what_has_no_elements(tmp_path):
+    agree(tmp_path, "F.conv1d(x, torch.ones(1, 1, 1), None, 2, 1)", x=torch.ones(0, 1, 0))
+    attend = "torch._native_multi_head_attention(x, x, x, 0, 1, w, b, w, b)[0]"
+    agree(tmp_path, attend, x=torch.ones(1, 1, 0), w=torch.ones(0, 0), b=torch.ones(0))
+
+
 def test_an_empty_result_with_changing_sizes(tmp_path):
     program = Program("torch.adaptive_max_pool1d(x, [0])", {"x": torch.randn(4, 4, 2)})
     module = program.load(tmp_path, "scripted")

@@ -117,7 +117,7 @@ def overwritten(result, better):
 
 def is_a_known_difference(op, args):
     """docs/ops.md lists these."""
-    if op._opname == "convolution":
+    if op._opname.lstrip("_") == "convolution":
         return args[0].size(1) == 0
     if op._opname == "_safe_softmax":
         return args[0].isnan().any()
@@ -137,7 +137,7 @@ def error_growth(op, args):
     """A running sum of n terms errs by about sqrt(n) / 8 times what noise on them does."""
     if op._opname in ("mm", "bmm", "addmm") and args[-1].itemsize > 2:
         depth = args[-1].size(-2)
-    elif op._opname == "convolution" and args[1].itemsize > 2:
+    elif op._opname.lstrip("_") == "convolution" and args[1].itemsize > 2:
         depth = args[1].select(int(args[6]), 0).numel() if args[1].numel() else 0
     elif (
         re.search("^std|^var|softmax|norm|sum|mean", op._opname) and args[0].dtype == torch.float64
