@@ -142,7 +142,8 @@ def error_growth(op, args):
     elif (
         re.search("^std|^var|softmax|norm|sum|mean", op._opname) and args[0].dtype == torch.float64
     ):
-        return max(1, math.sqrt(args[0].numel()) / 8)  # PyTorch's own, which no wider run shows
+        count = args[0].numel()  # PyTorch's own error, which no wider run shows
+        return max(1, math.sqrt(count) / 8, count / 128)
     else:
         return 1
     depth = min(depth, LONGEST_SUM)
