@@ -57,6 +57,11 @@ def names_in(lines):
     return set(re.findall(r"\b[a-z]\w*", "\n".join(lines)))
 
 
+def state_of(storage):
+    """A write through `_unsafe_view` leaves the version alone."""
+    return storage._version, storage.view(torch.uint8).numpy().tobytes()
+
+
 def new_scope():
     return {"__name__": __name__, **SCOPE, "Exception": RaisedError, "print": lambda text: None}
 
@@ -116,9 +121,9 @@ class Program:
             arguments.append(value.copy() if isinstance(value, list) else value)
 
         def run():
-            versions = [weight._version for weight in weights]
+            before = [*map(state_of, weights)]
             result = function(*arguments)
-            if versions != [weight._version for weight in weights]:
+            if before != [*map(state_of, weights)]:
                 raise UnspecifiedError("they write to a weight")
             return result, storages
 

@@ -157,6 +157,12 @@ def may_take_winograd(op, args):
     return "conv" in op._opname and args[1].shape[2:] == (3, 3) and args[1].size(1) >= 48
 
 
+def may_overflow_midway(op, args, kwargs):
+    """The elements of a sum whose finite terms may overflow in some order."""
+    sizes = pytree.tree_map(lambda x: x.nan_to_num(0, 0, 0).abs() if is_float(x) else x, args)
+    return op(*sizes, **kwargs).isinf()
+
+
 def in_float64(op, args, kwargs):
     """This shows PyTorch's own error."""
     result = op(*args, **kwargs)
@@ -174,6 +180,8 @@ class Rounding(TorchDispatchMode):
         self.rng = torch.Generator().manual_seed(seed)
         self.gain = gain_of(seed)
         self.widens, self.snaps, self.straightens = seed == 2, seed == 3, seed == 4
+        # Noise may hide a zero, or seldom give it one sign throughout a loop.
+        self.zero = {5: 0.0, 6: -0.0}.get(seed)
 
     def noise(self, x):
         return torch.rand(x.shape, generator=self.rng, dtype=torch.float64) * 2 - 1
@@ -210,6 +218,11 @@ class Rounding(TorchDispatchMode):
             return on_contiguous_operands(op, args, kwargs)
         if kind == "exact":
             return op(*args, **kwargs)
+        if self.zero is not None:
+            result = op(*args, **kwargs)
+            for x in filter(is_float, pytree.tree_leaves(result)):
+                x.masked_fill_(x == 0, self.zero)
+            return result
         if self.widens and kind != "ties" and not writes:
             return in_float64(op, args, kwargs)
         growth = error_growth(op, args)
@@ -231,8 +244,10 @@ class Rounding(TorchDispatchMode):
             if op._opname == "native_layer_norm" and x is result[0]:  # the mean is rounded
                 floor = floor + limits.eps * (result[1] * result[2]).abs().nan_to_num(0, 0, 0)
             x.copy_(self.moved(x, floor, growth))
-            if may_take_winograd(op, args) and self.snaps:
+            if self.snaps and may_take_winograd(op, args):
                 x.masked_fill_(x.isinf(), torch.nan)
+            if self.snaps and re.fullmatch("_?convolution|(add|b|baddb)?mm|mv|dot|sum", op._opname):
+                x.masked_fill_(may_overflow_midway(op, args, kwargs), torch.nan)
         return result
 
 
