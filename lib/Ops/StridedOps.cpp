@@ -175,13 +175,24 @@ Expr unfold(Expr self, int64_t dim, const Index &size, const Index &step) {
   return view(self, sizes, indexMap);
 }
 
+/// In a contiguous tensor, PyTorch steps over a size of 0 as over 1.
+Indices reportedStrides(Builder &builder, const Abstract &self) {
+  Indices sizes = objectOf(self).sizes();
+  Indices strides = objectOf(self).layout().strides;
+  if (strides != contiguousStrides(sizes))
+    return strides;
+  std::ranges::replace_if(
+      sizes, [&](const Index &size) { return builder.assumptions.equal(size, 0); }, Index(1));
+  return contiguousStrides(sizes);
+}
+
 void defineQueries(OpRegistry &ops) {
   using T = const Abstract &;
-  ops.define("aten::stride(Tensor(strided) self) -> int[]",
-             [](T self) { return objectOf(self).layout().strides; });
-  ops.define("aten::stride.int(Tensor(strided) self, int dim) -> int", [](T self, int64_t dim) {
-    return objectOf(self).layout().strides[existingDim(objectOf(self).read(), dim)];
-  });
+  ops.define("aten::stride(Tensor(strided) self) -> int[]", reportedStrides);
+  ops.define("aten::stride.int(Tensor(strided) self, int dim) -> int",
+             [](Builder &builder, T self, int64_t dim) {
+               return reportedStrides(builder, self)[existingDim(objectOf(self).read(), dim)];
+             });
   ops.define("aten::storage_offset(Tensor(strided) self) -> int",
              [](T self) { return objectOf(self).layout().offset; });
   ops.define("aten::is_contiguous(Tensor(strided) self, MemoryFormat memory_format=0) -> bool",

@@ -96,6 +96,10 @@ def test_a_reshape_shares_memory_where_pytorchs_does(tmp_path, result, order):
     agree(tmp_path, f"y = {result}; y.reshape(-1).fill_(9); y", **inputs)
 
 
+def test_strides_of_a_tensor_with_no_elements(tmp_path):
+    agree(tmp_path, "y = x.new_ones(x.shape); y.stride(0), y.stride(1)", x=torch.ones(2, 0, 3))
+
+
 @pytest.mark.parametrize("equation", ["ii->i", "ij->ji", "ij->i"])
 def test_an_einsum_that_only_rearranges_is_a_view(tmp_path, equation):
     class Clears(torch.nn.Module):

@@ -73,9 +73,10 @@ class OnnxCase:
             inputs.append(value)
             if is_array(value) and rng.random() < 0.4:
                 dynamic[declared.name] = [dim for dim in range(value.ndim) if rng.random() < 0.6]
-                for dim in dynamic[declared.name]:
-                    kept = next(x for x in model.graph.input if x.name == declared.name)
-                    kept.type.tensor_type.shape.dim[dim].Clear()
+                kept = next(x for x in model.graph.input if x.name == declared.name)
+                for dim, size in enumerate(kept.type.tensor_type.shape.dim):
+                    if dim in dynamic[declared.name]:
+                        size.Clear()
         for mode in self.settings.modes:
             try:
                 module, testing = self.settings.load(model.SerializeToString(), mode, dynamic)
