@@ -218,22 +218,18 @@ class Rounding(TorchDispatchMode):
             return on_contiguous_operands(op, args, kwargs)
         if kind == "exact":
             return op(*args, **kwargs)
-        if self.zero is not None:
-            result = op(*args, **kwargs)
-            for x in filter(is_float, pytree.tree_leaves(result)):
-                x.masked_fill_(x == 0, self.zero)
-            return result
         if self.widens and kind != "ties" and not writes:
             return in_float64(op, args, kwargs)
         growth = error_growth(op, args)
-        if kind != "ties" and not self.snaps:
+        if kind != "ties" and not self.snaps and self.zero is None:
             rest = pytree.tree_map(lambda x: self.operand(x, growth), args[writes:])
             args = (*(x.copy_(self.operand(x)) for x in args[:writes]), *rest)
         result = op(*args, **kwargs)
         parts = pytree.tree_map_only(torch.Tensor, as_real, result)
         for x in filter(is_float, pytree.tree_leaves(parts)):
             if kind == "ties":
-                x.copy_(torch.where((x == 0) & (self.noise(x) < 0), -x, x))
+                either = torch.where(self.noise(x) < 0, -x, x) if self.zero is None else self.zero
+                x.copy_(torch.where(x == 0, either, x))
                 continue
             limits = torch.finfo(x.dtype)
             floor = limits.tiny * (limits.eps if x.dtype == torch.float16 else 1)
@@ -243,6 +239,9 @@ class Rounding(TorchDispatchMode):
                 floor *= max(args[0].shape[2:])
             if op._opname == "native_layer_norm" and x is result[0]:  # the mean is rounded
                 floor = floor + limits.eps * (result[1] * result[2]).abs().nan_to_num(0, 0, 0)
+            if self.zero is not None:
+                x.masked_fill_(x.abs() <= floor, self.zero)
+                continue
             x.copy_(self.moved(x, floor, growth))
             if self.snaps and may_take_winograd(op, args):
                 x.masked_fill_(x.isinf(), torch.nan)
