@@ -111,6 +111,9 @@ Expr vectorNorm(Expr self, double order, const Axes &axes, MaybeDType asked) {
     return axes.finish(axes.extremum(order > 0 ? ScalarOp::Max : ScalarOp::Min, abs(x)), dtype);
   if (order == 0)
     return axes.finish(axes.over(ScalarOp::Add, cast(notEqual(x, 0), x.dtype())), dtype);
+  // Its power could overflow, and PyTorch takes none.
+  if (axes.count == 1)
+    return axes.finish(axes.over(ScalarOp::Add, abs(x)), dtype);
   Expr sum = axes.over(ScalarOp::Add, power(order == 2 ? x : abs(x), literal(x, order)));
   return axes.finish(power(sum, literal(x, 1 / order)), dtype);
 }

@@ -173,6 +173,10 @@ def test_a_sum_of_negative_zero_alone_is_zero(tmp_path, text):
     agree(tmp_path, f"({text}).signbit()", x=torch.tensor([[-0.0]]))
 
 
+def test_the_norm_of_one_element_cannot_overflow(tmp_path):
+    agree(tmp_path, "x.norm(2, [1])", x=torch.tensor([[-1e30], [1e-30], [2.0]]))
+
+
 def test_layers_take_what_has_no_elements(tmp_path):
     agree(tmp_path, "F.conv1d(x, torch.ones(1, 1, 1), None, 2, 1)", x=torch.ones(0, 1, 0))
     attend = "torch._native_multi_head_attention(x, x, x, 0, 1, w, b, w, b)[0]"

@@ -21,6 +21,7 @@ NOISE_ULP = 2
 SAFETY = 4
 MOST_RUNS = 48
 LONGEST_SUM = 640
+MOST_EXPANDED = 1_000_000
 
 EXACT = re.compile(
     r"""add|r?sub|mul|div|neg|abs|reciprocal|floor|ceil|trunc|round|sign|fmod|remainder|frac
@@ -139,6 +140,8 @@ def error_growth(op, args):
         depth = args[-1].size(-2)
     elif op._opname.lstrip("_") == "convolution" and args[1].itemsize > 2:
         depth = args[1].select(int(args[6]), 0).numel() if args[1].numel() else 0
+    elif op._opname == "native_layer_norm" and 0 in args[0].stride():
+        return 1 + min(math.prod(args[1]), 64) / 16  # the mean of equal terms
     elif (
         re.search("^std|^var|softmax|norm|sum|mean", op._opname) and args[0].dtype == torch.float64
     ):
@@ -199,6 +202,9 @@ class Rounding(TorchDispatchMode):
     def operand(self, x, growth=1):
         if not is_float(x):
             return x
+        if x.numel() > MOST_EXPANDED and 0 in x.stride():
+            own = x[tuple(slice(None if stride else 1) for stride in x.stride())]
+            return self.moved(own, growth=growth).expand_as(x)
         return torch.empty_like(x).copy_(self.moved(x, growth=growth))
 
     def with_other_nans(self, x):
