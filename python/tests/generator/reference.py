@@ -184,7 +184,8 @@ class Rounding(TorchDispatchMode):
         self.gain = gain_of(seed)
         self.widens, self.snaps, self.straightens = seed == 2, seed == 3, seed == 4
         # Noise may hide a zero, or seldom give it one sign throughout a loop.
-        self.zero = {5: 0.0, 6: -0.0}.get(seed)
+        self.zero = {5: 0.0, 6: -0.0, 7: 0.0, 8: -0.0}.get(seed)
+        self.tie = 0.0 if seed < 7 else -0.0
 
     def noise(self, x):
         return torch.rand(x.shape, generator=self.rng, dtype=torch.float64) * 2 - 1
@@ -234,7 +235,7 @@ class Rounding(TorchDispatchMode):
         parts = pytree.tree_map_only(torch.Tensor, as_real, result)
         for x in filter(is_float, pytree.tree_leaves(parts)):
             if kind == "ties":
-                either = torch.where(self.noise(x) < 0, -x, x) if self.zero is None else self.zero
+                either = torch.where(self.noise(x) < 0, -x, x) if self.zero is None else self.tie
                 x.copy_(torch.where(x == 0, either, x))
                 continue
             limits = torch.finfo(x.dtype)
