@@ -22,6 +22,9 @@ SAFETY = 4
 MOST_RUNS = 48
 LONGEST_SUM = 640
 MOST_EXPANDED = 1_000_000
+# Noise may hide a zero, or seldom give it one sign throughout a loop. So these runs fix the zero
+# of an inexact op, and that of a tie.
+FIXED_ZEROS = {5: (0.0, 0.0), 6: (-0.0, 0.0), 7: (0.0, -0.0), 8: (-0.0, -0.0)}
 
 EXACT = re.compile(
     r"""add|r?sub|mul|div|neg|abs|reciprocal|floor|ceil|trunc|round|sign|fmod|remainder|frac
@@ -183,9 +186,7 @@ class Rounding(TorchDispatchMode):
         self.rng = torch.Generator().manual_seed(seed)
         self.gain = gain_of(seed)
         self.widens, self.snaps, self.straightens = seed == 2, seed == 3, seed == 4
-        # Noise may hide a zero, or seldom give it one sign throughout a loop.
-        self.zero = {5: 0.0, 6: -0.0, 7: 0.0, 8: -0.0}.get(seed)
-        self.tie = 0.0 if seed < 7 else -0.0
+        self.zero, self.tie = FIXED_ZEROS.get(seed, (None, None))
 
     def noise(self, x):
         return torch.rand(x.shape, generator=self.rng, dtype=torch.float64) * 2 - 1
@@ -235,7 +236,7 @@ class Rounding(TorchDispatchMode):
         parts = pytree.tree_map_only(torch.Tensor, as_real, result)
         for x in filter(is_float, pytree.tree_leaves(parts)):
             if kind == "ties":
-                either = torch.where(self.noise(x) < 0, -x, x) if self.zero is None else self.tie
+                either = torch.where(self.noise(x) < 0, -x, x) if self.tie is None else self.tie
                 x.copy_(torch.where(x == 0, either, x))
                 continue
             limits = torch.finfo(x.dtype)
